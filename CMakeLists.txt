@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.24)
+project(onnxscope VERSION 0.1.0 LANGUAGES CXX)
+
+option(ONNXSCOPE_PYTHON "Build the Python module" ${SKBUILD})
+option(ONNXSCOPE_TESTS "Build the C++ tests and benchmarks" OFF)
+option(ONNXSCOPE_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Rooms.cmake)
+
+# A room may include only those listed before it: tools/check_rooms.py reads the order from here.
+add_room(base PUBLIC fmt::fmt)
+add_room(parallel PUBLIC Threads::Threads)
+add_room(format)
+add_room(graph)
+add_room(ops)
+add_room(kernels PRIVATE hwy::hwy)
+add_room(analysis)
+add_room(trace PRIVATE simdjson::simdjson ZLIB::ZLIB)
+add_room(runtime)
+add_room(report PRIVATE simdjson::simdjson)
+add_room(profile PRIVATE simdjson::simdjson)
+
+add_library(onnxscope INTERFACE)
+add_library(onnxscope::onnxscope ALIAS onnxscope)
+target_link_libraries(onnxscope INTERFACE ${ONNXSCOPE_ROOMS})
+
+add_subdirectory(src/cli)
+if(ONNXSCOPE_PYTHON)
+  add_subdirectory(src/bindings)
+endif()
+if(ONNXSCOPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

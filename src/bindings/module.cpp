@@ -1,0 +1,10 @@
+#include <nanobind/nanobind.h>
+
+#include "bindings/bindings.h"
+#include "onnxscope/base/version.h"
+
+NB_MODULE(_core, module) {
+  using namespace onnxscope::python;
+  module.attr("__version__") = onnxscope::kVersion.data();
+  bind_errors(module);
+}

@@ -1,0 +1,5 @@
+#include <fmt/core.h>
+
+#include "onnxscope/base/version.h"
+
+int main() { fmt::print("onnxscope {}\n", onnxscope::kVersion); }

@@ -1,0 +1,36 @@
+"""What the tests share: the outside data, and the native command."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = Path(os.environ.get("ONNXSCOPE_TEST_DATA", ROOT.parent / "shared"))
+COMMAND = shutil.which("onnxscope", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+
+
+def data(name):
+    """The path of a file in the test data. Skips the test where that is absent, unless it is required."""
+    path = DATA / name
+    if not path.exists():
+        reason = f"{path} is missing: set ONNXSCOPE_TEST_DATA to the folder that holds models/ and traces/"
+        if os.environ.get("ONNXSCOPE_REQUIRE_TEST_DATA") == "1":
+            pytest.fail(reason)
+        pytest.skip(reason, allow_module_level=True)
+    return path
+
+
+def run(*arguments, status=0, **options):
+    """Runs the native command, and checks its exit status."""
+    result = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def run_json(*arguments, **options):
+    return json.loads(run(*arguments, "--format", "json", **options).stdout)
