@@ -15,6 +15,7 @@ inline constexpr int64_t kFoldedElements = 4096;
 inline constexpr int64_t kExpressionSize = 2048;
 
 inline constexpr int64_t kDecompressedBytes = int64_t{8} << 30;
+inline constexpr int64_t kKernelSamples = 100'000'000;
 
 inline constexpr int64_t kTensorBytes = int64_t{64} << 30;
 
