@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "onnxscope/base/bytes.h"
+#include "onnxscope/base/file.h"
+#include "onnxscope/format/messages.h"
+
+namespace onnxscope {
+
+enum class ExternalData {
+  kLoad,
+  kLoadIfPresent,  // tensors whose file is missing stay unloaded
+  kLeave,
+};
+
+struct LoadOptions {
+  // Maps the files instead of reading them: no weight is touched, but the files must not change while the model lives.
+  bool no_copy = false;
+  ExternalData external_data = ExternalData::kLoad;
+  // The weights file, in place of the one that the tensors name.
+  Path location;
+  // Drops payloads of `raw_data_threshold` bytes or more, without reading them.
+  bool skip_raw_data = false;
+  int64_t raw_data_threshold = 1024;
+};
+
+// Reads a binary model, or one in the text syntax where the name ends in .onnxtxt or .onnxtext. A file that is
+// something else is named for what it is.
+std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& options = {});
+
+// What analysis wants: mapped, and content with a missing weights file.
+inline std::shared_ptr<ModelProto> map_model(const Path& path) {
+  return load_model(path, {.no_copy = true, .external_data = ExternalData::kLoadIfPresent});
+}
+
+// A binary model, whose payloads are views of `bytes`. External data is left unloaded.
+std::shared_ptr<ModelProto> parse_model(const Bytes& bytes);
+
+}  // namespace onnxscope
