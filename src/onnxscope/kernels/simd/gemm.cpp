@@ -1,0 +1,175 @@
+#include "onnxscope/kernels/simd/gemm.h"
+
+#include <algorithm>
+
+#include "onnxscope/base/checked.h"
+#include "onnxscope/kernels/simd/convert.h"
+#include "onnxscope/kernels/simd/gemm_block.h"
+#include "onnxscope/kernels/simd/scratch.h"
+#include "onnxscope/parallel/parallel_for.h"
+
+// A block of b is packed into the second-level cache, and the rows of a pass over it six at a time, unpacked.
+namespace onnxscope::simd {
+namespace {
+
+constexpr int64_t kBlockDepth = 384;
+constexpr int64_t kBlockFloats = 36 * 1024;
+constexpr int64_t kTransposedRows = 16 * kTileRows;
+constexpr int64_t kVectorColumns = 4096;
+constexpr int64_t kMacsPerThread = 128 * 1024;
+
+// The size of the fewest equal pieces, none larger than about `most`.
+int64_t piece_size(int64_t size, int64_t most, int64_t multiple = 1) {
+  return size == 0 ? multiple : round_up(ceil_div(size, ceil_div(size, most)), multiple);
+}
+
+const float* advance(const float* pointer, int64_t by) { return pointer ? pointer + by : nullptr; }
+
+Matrix from_corner(Matrix matrix, int64_t row, int64_t column) {
+  matrix.data += matrix.transposed ? column * matrix.stride + row : row * matrix.stride + column;
+  return matrix;
+}
+
+// A PackedMatrix holds its blocks of rows one after another, each as panels across all columns.
+int64_t packed_offset(int64_t columns, Window window) {
+  return window.row * round_up(columns, panel_width()) + window.column * window.rows;
+}
+
+const float* panels_of(const Gemm& product, Window window) {
+  if (const auto* packed = std::get_if<const PackedMatrix*>(&product.b)) {
+    return (*packed)->data() + packed_offset(product.n, window);
+  }
+  thread_local Scratch scratch;
+  auto* panels = scratch.get<float>(window.rows * round_up(window.columns, panel_width()));
+  if (const auto* patches = std::get_if<Patches>(&product.b)) {
+    pack_patches(*patches, window, panels);
+  } else {
+    pack_matrix(std::get<Matrix>(product.b), window, panels);
+  }
+  return panels;
+}
+
+// The sum starts from the biases and the residual, later blocks add to it, and the last one activates it.
+Epilogue epilogue_of(const Gemm& product, int64_t row, Window of_b) {
+  const Epilogue& whole = product.epilogue;
+  const bool first = of_b.row == 0, last = of_b.row + of_b.rows == product.k;
+  return {.scale = whole.scale,
+          .row_bias = first ? advance(whole.row_bias, row) : nullptr,
+          .column_bias = first ? advance(whole.column_bias, of_b.column) : nullptr,
+          .residual = advance(first ? whole.residual : product.c, row * product.c_stride + of_b.column),
+          .activation = last ? whole.activation : Activation{}};
+}
+
+void multiply_by_block(const Gemm& product, Window of_c, Window of_b, const float* upcoming) {
+  const float* panels = panels_of(product, of_b);
+  const int64_t step = product.a.transposed ? kTransposedRows : of_c.rows;
+  for (int64_t row = of_c.row, end = of_c.row + of_c.rows; row < end; row += step) {
+    const int64_t rows = std::min(step, end - row);
+    Matrix a = from_corner(product.a, row, of_b.row);
+    if (a.transposed) {
+      thread_local Scratch scratch;
+      auto* upright = scratch.get<float>(rows * of_b.rows);
+      transpose32(a.data, a.stride, of_b.rows, rows, upright, of_b.rows);
+      a = {upright, of_b.rows};
+    }
+    multiply_block({rows, of_b.columns, of_b.rows, a.data, a.stride, panels,
+                    product.c + row * product.c_stride + of_b.column, product.c_stride, epilogue_of(product, row, of_b),
+                    upcoming});
+  }
+}
+
+void multiply_blocks(const Gemm& product, Window of_c) {
+  const int64_t depth = piece_size(product.k, kBlockDepth);
+  const int64_t width = piece_size(of_c.columns, kBlockFloats / std::max<int64_t>(depth, 32), panel_width());
+  const int64_t end = of_c.column + of_c.columns;
+  const auto block_at = [&](int64_t row, int64_t column) {
+    return Window{row, std::min(depth, product.k - row), column, std::min(width, end - column)};
+  };
+  for (Window block = block_at(0, of_c.column); block.column < end;) {
+    const bool last = block.row + depth >= product.k;
+    const Window next = last ? block_at(0, block.column + width) : block_at(block.row + depth, block.column);
+    const bool packed = std::holds_alternative<const PackedMatrix*>(product.b);
+    multiply_by_block(product, of_c, block, packed && next.column < end ? panels_of(product, next) : nullptr);
+    block = next;
+  }
+}
+
+void multiply_single_row(const Gemm& product, Window of_c) {
+  for (int64_t done = 0; done < of_c.columns; done += kVectorColumns) {
+    const Window of_b{0, product.k, of_c.column + done, std::min(kVectorColumns, of_c.columns - done)};
+    float sums[kVectorColumns];
+    multiply_vector(product.a.data, from_corner(std::get<Matrix>(product.b), 0, of_b.column), of_b.rows, of_b.columns,
+                    sums);
+    const Epilogue epilogue = epilogue_of(product, 0, of_b);
+    scale_shift(sums, epilogue.scale, epilogue.row_bias ? *epilogue.row_bias : 0, sums, of_b.columns);
+    for (const float* addend : {epilogue.column_bias, epilogue.residual}) {
+      if (addend) binary(Binary::kAdd, sums, addend, sums, of_b.columns);
+    }
+    unary(epilogue.activation, sums, product.c + of_b.column, of_b.columns);
+  }
+}
+
+// A single column is the transpose of a single row.
+Gemm as_wide_as_possible(const Gemm& product) {
+  const auto* b = std::get_if<Matrix>(&product.b);
+  if (product.n != 1 || product.c_stride != 1 || !b || (!b->transposed && b->stride != 1)) return product;
+  Gemm flipped{1,
+               product.m,
+               product.k,
+               {b->data, product.k},
+               Matrix{product.a.data, product.a.stride, !product.a.transposed},
+               product.c,
+               product.m,
+               product.epilogue};
+  std::swap(flipped.epilogue.row_bias, flipped.epilogue.column_bias);
+  return flipped;
+}
+
+// Cuts the longer side of the result, so that the larger operand is read by one thread only.
+void multiply_part(const Gemm& given, int64_t part, int64_t parts) {
+  const Gemm product = as_wide_as_possible(given);
+  const bool by_rows = product.m > product.n;
+  const int64_t size = by_rows ? product.m : product.n, unit = by_rows ? kTileRows : panel_width();
+  const auto edge = [&](int64_t i) { return std::min(size, ceil_div(size, unit) * i / parts * unit); };
+  const int64_t first = edge(part), count = edge(part + 1) - first;
+  const Window of_c = by_rows ? Window{first, count, 0, product.n} : Window{0, product.m, first, count};
+  if (of_c.rows == 0 || of_c.columns == 0) return;
+  const bool single_row = product.m == 1 && !product.a.transposed && std::holds_alternative<Matrix>(product.b);
+  (single_row ? multiply_single_row : multiply_blocks)(product, of_c);
+}
+
+}  // namespace
+
+PackedMatrix::PackedMatrix(Matrix matrix, int64_t rows, int64_t columns)
+    : panels_(checked_mul(checked_mul(rows, round_up(columns, panel_width())), sizeof(float))) {
+  const int64_t depth = piece_size(rows, kBlockDepth), width = 16 * panel_width();
+  const int64_t across = ceil_div(columns, width);
+  parallel_for("pack weights", ceil_div(rows, depth) * across, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t row = i / across * depth, column = i % across * width;
+      const Window window{row, std::min(depth, rows - row), column, std::min(width, columns - column)};
+      pack_matrix(matrix, window, panels_.as<float>() + packed_offset(columns, window));
+    }
+  });
+}
+
+void gemm_serial(const Gemm& product) { multiply_part(product, 0, 1); }
+
+void gemm(const Gemm& product) {
+  gemm_batch(1, [&](int64_t /*index*/) { return product; });
+}
+
+void gemm_batch(int64_t count, FunctionRef<Gemm(int64_t index)> product) {
+  if (count == 0) return;
+  const Gemm first = product(0);
+  // A thin product is bound by reading its operands, and takes as long as one of a few more rows.
+  const int64_t work = (first.m + 3) * (first.n + 3) * (first.k + 1);
+  const int64_t threads = available_threads();
+  const int64_t parts =
+      count >= 4 * threads || count % threads == 0 ? 1 : std::clamp<int64_t>(work / kMacsPerThread, 1, threads);
+  parallel_for("gemm", count * parts, ceil_div(kMacsPerThread * parts, work), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) multiply_part(product(i / parts), i % parts, parts);
+  });
+}
+
+}  // namespace onnxscope::simd

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+#include "onnxscope/kernels/simd/gemm.h"
+
+// The vector half of the matrix product: what happens to one block while it is in cache.
+namespace onnxscope::simd {
+
+inline constexpr int64_t kTileRows = 6;
+
+// The right-hand operand is read as panels of this many columns, each stored row after row.
+int64_t panel_width();
+
+struct Window {
+  int64_t row, rows, column, columns;
+};
+
+// Both fill the last panel with zeros. pack_patches may write a vector past it.
+void pack_matrix(Matrix matrix, Window window, float* panels);
+void pack_patches(const Patches& patches, Window window, float* panels);
+
+// c = activation(scale * a * panels + biases + residual). Every pointer is to the block's own corner.
+struct Block {
+  int64_t rows, columns, depth;
+  const float* a;
+  int64_t a_stride;
+  const float* panels;
+  float* c;
+  int64_t c_stride;
+  Epilogue epilogue;
+  const float* upcoming = nullptr;  // as many panels again, to fetch from memory meanwhile
+};
+
+void multiply_block(const Block& block);
+
+// y = x * matrix, reading the matrix where it lies: with one row, nothing would repay packing.
+void multiply_vector(const float* x, Matrix matrix, int64_t rows, int64_t columns, float* y);
+
+}  // namespace onnxscope::simd

@@ -1,0 +1,102 @@
+// What all vector code shares. Like every -inl.h file, it is compiled once per target, so its guard toggles.
+#if defined(ONNXSCOPE_SIMD_LANES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ONNXSCOPE_SIMD_LANES_INL
+#undef ONNXSCOPE_SIMD_LANES_INL
+#else
+#define ONNXSCOPE_SIMD_LANES_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+// A loop over an array of vectors must be unrolled for the array to live in registers.
+#define ONNXSCOPE_UNROLL _Pragma("GCC unroll 16")
+#define ONNXSCOPE_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxscope::simd::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr hn::ScalableTag<float> kFloats;
+inline constexpr hn::ScalableTag<int32_t> kInts;
+using Floats = hn::Vec<hn::ScalableTag<float>>;
+using Ints = hn::Vec<hn::ScalableTag<int32_t>>;
+inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+inline constexpr bool kIsX86 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+
+HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Ints splat_int(int32_t value) { return hn::Set(kInts, value); }
+HWY_INLINE Floats load(const float* from) { return hn::LoadU(kFloats, from); }
+HWY_INLINE void store(Floats vector, float* to) { hn::StoreU(vector, kFloats, to); }
+HWY_INLINE float sum_lanes(Floats vector) { return hn::GetLane(hn::SumOfLanes(kFloats, vector)); }
+
+// The first `count` lanes, for a count of at most kLanes; the others are zero.
+template <class Tag, class T>
+HWY_INLINE hn::Vec<Tag> load(Tag tag, const T* from, int64_t count) {
+  if (count == kLanes) return hn::LoadU(tag, from);
+  if constexpr (kIsX86 && sizeof(T) == 4) {
+    return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+  } else {
+    T lanes[kLanes] = {};
+    std::memcpy(lanes, from, count * sizeof(T));
+    return hn::LoadU(tag, lanes);
+  }
+}
+
+template <class Tag, class T>
+HWY_INLINE void store(hn::Vec<Tag> vector, Tag tag, T* to, int64_t count) {
+  if (count == kLanes) return hn::StoreU(vector, tag, to);
+  if constexpr (kIsX86 && sizeof(T) == 4) {
+    hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
+  } else {
+    T lanes[kLanes];
+    hn::StoreU(vector, tag, lanes);
+    std::memcpy(to, lanes, count * sizeof(T));
+  }
+}
+
+HWY_INLINE Floats load(const float* from, int64_t count) { return load(kFloats, from, count); }
+HWY_INLINE void store(Floats vector, float* to, int64_t count) { store(vector, kFloats, to, count); }
+
+// Calls `step(index, count)` along `size` elements. The count is the constant kLanes for all but the last few.
+template <class Step>
+HWY_INLINE void for_vectors(int64_t size, const Step& step) {
+  int64_t i = 0;
+  for (; i + kLanes <= size; i += kLanes) step(i, kLanes);
+  if (i < size) step(i, (size - i) % kLanes);
+}
+
+// Each lane of `a` and `b` holds two int16. Adds both of their products to the lane of `sum`.
+HWY_INLINE Ints add_pair_products(Ints a, Ints b, Ints sum) {
+#if HWY_TARGET == HWY_AVX3
+  return sum + Ints{_mm512_madd_epi16(a.raw, b.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return sum + Ints{_mm256_madd_epi16(a.raw, b.raw)};
+#else
+  const Ints lower = hn::Mul(hn::ShiftRight<16>(hn::ShiftLeft<16>(a)), hn::ShiftRight<16>(hn::ShiftLeft<16>(b)));
+  return sum + lower + hn::Mul(hn::ShiftRight<16>(a), hn::ShiftRight<16>(b));
+#endif
+}
+
+// The portable targets' own Round is off for the float just below one half.
+HWY_INLINE Floats round_to_even(Floats x) {
+  if constexpr (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128) return hn::Round(x);
+  const Floats whole = splat(0x1p23F);
+  return hn::IfThenElse(hn::Abs(x) < whole, hn::CopySign(hn::Abs(x) + whole - whole, x), x);
+}
+
+// With the bounds first, x86 lets a NaN through.
+HWY_INLINE Floats clamp(Floats x, Floats low, Floats high) {
+  if constexpr (kIsX86) return hn::Min(high, hn::Max(low, x));
+  const Floats raised = hn::IfThenElse(x < low, low, x);
+  return hn::IfThenElse(raised > high, high, raised);
+}
+
+}  // namespace onnxscope::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

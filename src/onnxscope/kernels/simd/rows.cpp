@@ -1,0 +1,143 @@
+#include "onnxscope/kernels/simd/rows.h"
+
+#include <cmath>
+
+#include "onnxscope/kernels/simd/elementwise.h"
+#include "onnxscope/kernels/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "onnxscope/kernels/simd/rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "onnxscope/kernels/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxscope::simd::HWY_NAMESPACE {
+namespace {
+
+// Sums `term(index, count)`. Four sums hide the adder's latency, and blocks keep the rounding error of long rows small.
+template <class Term>
+HWY_INLINE float sum_terms(int64_t size, const Term& term) {
+  constexpr int64_t kBlock = 4096;
+  double total = 0;
+  for (int64_t i = 0; i < size;) {
+    const int64_t end = std::min(i + kBlock, size);
+    Floats sums[4] = {splat(0), splat(0), splat(0), splat(0)};
+    for (; i + 4 * kLanes <= end; i += 4 * kLanes) {
+      ONNXSCOPE_UNROLL
+      for (int v = 0; v < 4; ++v) sums[v] += term(i + v * kLanes, kLanes);
+    }
+    for (; i < end; i += kLanes) sums[0] += term(i, std::min(kLanes, end - i));
+    total += sum_lanes(sums[0] + sums[1] + (sums[2] + sums[3]));
+  }
+  return static_cast<float>(total);
+}
+
+HWY_INLINE Floats first_lanes(Floats vector, int64_t count, float others) {
+  return count == kLanes ? vector : hn::IfThenElse(hn::FirstN(kFloats, count), vector, splat(others));
+}
+
+}  // namespace
+
+float sum(const float* x, int64_t size) {
+  return sum_terms(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA { return load(x + i, count); });
+}
+
+float dot(const float* a, const float* b, int64_t size) {
+  return sum_terms(size,
+                   [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA { return load(a + i, count) * load(b + i, count); });
+}
+
+Moments moments(const float* x, int64_t size) {
+  const float mean = sum(x, size) / size;
+  const float squares = sum_terms(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+    const Floats deviation = first_lanes(load(x + i, count) - splat(mean), count, 0);
+    return deviation * deviation;
+  });
+  return {mean, squares / size};
+}
+
+Extremes extremes(const float* x, int64_t size) {
+  Floats low = splat(kInfinity), high = splat(-kInfinity);
+  auto nan = hn::FirstN(kFloats, 0);
+  for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+    const Floats vector = first_lanes(load(x + i, count), count, x[0]);
+    low = hn::Min(low, vector);
+    high = hn::Max(high, vector);
+    nan = hn::Or(nan, hn::IsNaN(vector));
+  });
+  if (!hn::AllFalse(kFloats, nan)) return {NAN, NAN};
+  return {hn::GetLane(hn::MinOfLanes(kFloats, low)), hn::GetLane(hn::MaxOfLanes(kFloats, high))};
+}
+
+float exp_below(const float* x, float maximum, float* y, int64_t size) {
+  return sum_terms(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+    const Floats power = exp_of_negative(load(x + i, count) - splat(maximum));
+    if (y) store(power, y + i, count);
+    return first_lanes(power, count, 0);
+  });
+}
+
+void normalize(const float* x, float mean, float factor, const float* scale, const float* bias, float* y,
+               int64_t size) {
+  for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+    Floats vector = (load(x + i, count) - splat(mean)) * splat(factor);
+    if (scale) vector *= load(scale + i, count);
+    if (bias) vector += load(bias + i, count);
+    store(vector, y + i, count);
+  });
+}
+
+}  // namespace onnxscope::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxscope::simd {
+
+HWY_EXPORT(sum);
+HWY_EXPORT(dot);
+HWY_EXPORT(moments);
+HWY_EXPORT(extremes);
+HWY_EXPORT(exp_below);
+HWY_EXPORT(normalize);
+
+float sum(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(sum)(x, size); }
+float dot(const float* a, const float* b, int64_t size) { return HWY_DYNAMIC_DISPATCH(dot)(a, b, size); }
+Moments moments(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(moments)(x, size); }
+Extremes extremes(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(extremes)(x, size); }
+
+float exp_below(const float* x, float maximum, float* y, int64_t size) {
+  return HWY_DYNAMIC_DISPATCH(exp_below)(x, maximum, y, size);
+}
+
+void normalize(const float* x, float mean, float factor, const float* scale, const float* bias, float* y,
+               int64_t size) {
+  HWY_DYNAMIC_DISPATCH(normalize)(x, mean, factor, scale, bias, y, size);
+}
+
+void softmax(const float* x, float* y, int64_t size) {
+  const float total = exp_below(x, extremes(x, size).max, y, size);
+  binary_right_scalar(Binary::kMul, y, 1 / total, y, size);
+}
+
+void log_softmax(const float* x, float* y, int64_t size) {
+  const float maximum = extremes(x, size).max;
+  const float total = exp_below(x, maximum, nullptr, size);
+  binary_right_scalar(Binary::kSub, x, maximum, y, size);
+  binary_right_scalar(Binary::kSub, y, std::log(total), y, size);
+}
+
+Moments layer_norm(const float* x, const float* scale, const float* bias, float epsilon, float* y, int64_t size) {
+  const Moments found = moments(x, size);
+  normalize(x, found.mean, 1 / std::sqrt(found.variance + epsilon), scale, bias, y, size);
+  return found;
+}
+
+float rms_norm(const float* x, const float* scale, const float* bias, float epsilon, float* y, int64_t size) {
+  const float mean_square = dot(x, x, size) / size;
+  normalize(x, 0, 1 / std::sqrt(mean_square + epsilon), scale, bias, y, size);
+  return mean_square;
+}
+
+}  // namespace onnxscope::simd
+#endif

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+// Functions of one contiguous row. They run on the calling thread, and `y` may be `x`.
+namespace onnxscope::simd {
+
+struct Moments {
+  float mean;
+  float variance;
+};
+
+struct Extremes {
+  float min;
+  float max;
+};
+
+float sum(const float* x, int64_t size);
+float dot(const float* a, const float* b, int64_t size);
+Moments moments(const float* x, int64_t size);
+
+// Both are NaN when an element is. An empty row gives {+infinity, -infinity}.
+Extremes extremes(const float* x, int64_t size);
+
+// y = exp(x - maximum), where no element is above `maximum`. Returns the sum of y, which may be null.
+float exp_below(const float* x, float maximum, float* y, int64_t size);
+
+void softmax(const float* x, float* y, int64_t size);
+void log_softmax(const float* x, float* y, int64_t size);
+
+// y = (x - mean) * factor * scale + bias, where `scale` and `bias` are rows too, or null.
+void normalize(const float* x, float mean, float factor, const float* scale, const float* bias, float* y, int64_t size);
+
+Moments layer_norm(const float* x, const float* scale, const float* bias, float epsilon, float* y, int64_t size);
+
+// Returns the mean square.
+float rms_norm(const float* x, const float* scale, const float* bias, float epsilon, float* y, int64_t size);
+
+}  // namespace onnxscope::simd
