@@ -6,6 +6,8 @@
 namespace onnxscope::limits {
 
 inline constexpr int kMessageDepth = 200;
+inline constexpr int64_t kMessages = 32'000'000;
+inline constexpr int64_t kStreamBytes = (int64_t{2} << 30) - 1;
 
 inline constexpr int kFunctionDepth = 64;
 inline constexpr int64_t kInlinedNodes = 4'000'000;

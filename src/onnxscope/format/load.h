@@ -24,6 +24,7 @@ struct LoadOptions {
   // Drops payloads of `raw_data_threshold` bytes or more, without reading them.
   bool skip_raw_data = false;
   int64_t raw_data_threshold = 1024;
+  bool require_graph = true;
 };
 
 // Reads a binary model, or one in the text syntax where the name ends in .onnxtxt or .onnxtext. A file that is
@@ -36,6 +37,6 @@ inline std::shared_ptr<ModelProto> map_model(const Path& path) {
 }
 
 // A binary model, whose payloads are views of `bytes`. External data is left unloaded.
-std::shared_ptr<ModelProto> parse_model(const Bytes& bytes);
+std::shared_ptr<ModelProto> parse_model(const Bytes& bytes, bool require_graph = true);
 
 }  // namespace onnxscope

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <iterator>
 #include <memory>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -44,6 +45,11 @@ enum class MessageKind : uint8_t {
   kOpaqueType,
   kOperatorSetId,
   kFunction,
+  kSequence,
+  kMap,
+  kOptional,
+  kOperator,
+  kOperatorSet,
 };
 
 // Messages are values: a copy is deep, except that it shares tensors' payloads.

@@ -1,0 +1,85 @@
+#include "onnxscope/format/file_kind.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "onnxscope/base/error.h"
+
+namespace onnxscope {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr size_t kSniffedBytes = 1024;
+
+struct FileSignature {
+  size_t offset;
+  std::string_view magic;
+  std::string_view description;
+};
+
+constexpr std::string_view kPyTorchFile = "a PyTorch file, not an ONNX model: export it with torch.onnx.export";
+
+constexpr FileSignature kFileSignatures[] = {
+    {4, "ORTM", "a model in onnxruntime's .ort format, not ONNX: use the .onnx file that it was converted from"},
+    {4, "TFL3", "a TensorFlow Lite model, not an ONNX model: convert it with tf2onnx"},
+    {4, "\0\0\0\0{"sv, "a safetensors file, which holds weights but no graph: export the model to ONNX"},
+    {0, "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", kPyTorchFile},
+    {0, "PK\x03\x04",
+     "a zip archive, such as a PyTorch or Keras file, not an ONNX model: unpack it, or export to ONNX"},
+    {0, "GGUF", "a GGUF file, not an ONNX model"},
+    {0, "\x89HDF", "an HDF5 file, such as Keras writes, not an ONNX model: convert it with tf2onnx"},
+    {0, "\x93NUMPY", "a NumPy array, not an ONNX model"},
+    {0, "\x1f\x8b", "compressed with gzip: unpack it first"},
+};
+
+bool is_text(std::string_view head) {
+  return std::ranges::all_of(head, [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; });
+}
+
+std::string_view describe_text(std::string head) {
+  std::ranges::transform(head, head.begin(), [](unsigned char c) { return std::tolower(c); });
+  head.erase(0, head.find_first_not_of(" \t\r\n\xef\xbb\xbf"));
+  const auto mentions = [&](std::string_view word) { return head.find(word) != std::string::npos; };
+  if (mentions("<!doctype html") || mentions("<html")) {
+    return "an HTML page, not an ONNX model: download the raw file rather than the page that shows it";
+  }
+  if (head.starts_with('<') && mentions("ir_version")) return "in ONNX's text syntax: give it the extension .onnxtxt";
+  if (head.starts_with('{') || head.starts_with('[')) return "JSON, not an ONNX model";
+  return "text, not a binary ONNX model";
+}
+
+std::optional<std::string_view> describe_contents(std::string_view head) {
+  if (head.empty()) return "empty: the export or download that wrote it probably failed";
+  if (is_lfs_pointer(head)) return "a Git LFS pointer, not the model itself: fetch it with `git lfs pull`";
+  if (head.starts_with("PK") && head.find("data.pkl") != std::string_view::npos) return kPyTorchFile;
+  for (const FileSignature& signature : kFileSignatures) {
+    if (head.substr(std::min(signature.offset, head.size())).starts_with(signature.magic)) return signature.description;
+  }
+  if (head.size() > 2 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) {
+    return "a Python pickle, such as a PyTorch checkpoint, not an ONNX model: export it to ONNX";
+  }
+  if (is_text(head)) return describe_text(std::string(head));
+  return std::nullopt;
+}
+
+}  // namespace
+
+ModelFormat model_format_of(const Path& path) {
+  const Path extension = path.extension();
+  for (const std::string_view other : {".json", ".onnxjson", ".textproto", ".txtpb", ".prototxt", ".pbtxt"}) {
+    if (extension != other) continue;
+    unsupported("{}: models as {} files are not offered: use .onnx, or .onnxtxt for text", path.native(), other);
+  }
+  return extension == ".onnxtxt" || extension == ".onnxtext" ? ModelFormat::kText : ModelFormat::kBinary;
+}
+
+std::optional<std::string> describe_other_file(std::string_view contents) {
+  const auto description = describe_contents(contents.substr(0, kSniffedBytes));
+  if (!description) return std::nullopt;
+  return fmt::format("the file is {}", *description);
+}
+
+bool is_lfs_pointer(std::string_view contents) { return contents.starts_with("version https://git-lfs."); }
+
+}  // namespace onnxscope

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "onnxscope/base/file.h"
+
+namespace onnxscope {
+
+enum class ModelFormat { kBinary, kText };
+
+// By the extension: .onnxtxt and .onnxtext are the text syntax. Throws for protobuf's own text formats.
+ModelFormat model_format_of(const Path& path);
+
+// Where `contents` are something that is often mistaken for a model: what they are, and what to do.
+std::optional<std::string> describe_other_file(std::string_view contents);
+
+bool is_lfs_pointer(std::string_view contents);
+
+}  // namespace onnxscope

@@ -1,0 +1,86 @@
+#include "onnxscope/format/load.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "onnxscope/base/error.h"
+#include "onnxscope/base/input_file.h"
+#include "onnxscope/format/external_data.h"
+#include "onnxscope/format/file_kind.h"
+#include "onnxscope/format/model_folder.h"
+#include "onnxscope/format/stored_tensors.h"
+#include "onnxscope/format/wire_reader.h"
+
+namespace onnxscope {
+namespace {
+
+// Every known writer puts ir_version first, as field 1.
+bool starts_like_a_model(const Bytes& bytes) { return bytes.text().starts_with('\x08'); }
+
+void reject_if_other_file(const Bytes& bytes) {
+  if (const auto description = describe_other_file(bytes.text())) fail("{}", *description);
+}
+
+// Drops a large payload. A small one is copied, unless it may stay in the mapped file.
+void skip_payload(TensorProto& tensor, const LoadOptions& options) {
+  const size_t size = tensor.raw_data.size() + tensor.float_data.span().size() + tensor.double_data.span().size();
+  if (size > 0 && std::cmp_greater_equal(size, options.raw_data_threshold)) {
+    tensor.reset(tensor.raw_data);
+    tensor.float_data = {};
+    tensor.double_data = {};
+    tensor.data_was_skipped = true;
+  } else if (!options.no_copy) {
+    if (!tensor.raw_data.empty()) tensor.raw_data = Bytes::copy_of(tensor.raw_data.span());
+    tensor.float_data.edit();
+    tensor.double_data.edit();
+  }
+}
+
+Bytes read_model_file(const Path& path, const LoadOptions& options) {
+  const InputFile file(path);
+  if (options.no_copy || options.skip_raw_data || file.size() == 0) return file.map();
+  return read_in_parallel(file, 0, file.size());
+}
+
+}  // namespace
+
+std::shared_ptr<ModelProto> parse_model(const Bytes& bytes, bool require_graph) {
+  auto model = std::make_shared<ModelProto>();
+  try {
+    parse_message(bytes, *model);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadInput) throw;
+    reject_if_other_file(bytes);
+    require(starts_like_a_model(bytes), "this is not an ONNX model ({})", error.what());
+    throw;
+  }
+  if (model->graph) return model;
+  if (bytes.empty() || !model->unknown_fields.empty()) {
+    reject_if_other_file(bytes);
+    fail("this is not an ONNX model: it is a protobuf message of another kind, such as a tensor or a TensorFlow graph");
+  }
+  require(!require_graph, "the model has no graph: the file may be cut short");
+  return model;
+}
+
+std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& options) {
+  try {
+    auto model = parse_model(read_model_file(path, options), options.require_graph);
+    const std::vector<TensorProto*> tensors = stored_tensors(*model);
+    if (options.skip_raw_data) {
+      for (TensorProto* tensor : tensors) skip_payload(*tensor, options);
+    }
+    const auto awaits = [](const TensorProto* tensor) { return awaits_external_data(*tensor); };
+    if (options.external_data != ExternalData::kLeave && std::ranges::any_of(tensors, awaits)) {
+      load_external_data(tensors, ModelFolder::of_model(path), options);
+    }
+    return model;
+  } catch (Error& error) {
+    error.in_file(path.native());
+    throw;
+  }
+}
+
+}  // namespace onnxscope

@@ -1,0 +1,183 @@
+#include "onnxscope/format/save.h"
+
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+#include <mutex>
+#include <span>
+#include <system_error>
+#include <utility>
+
+#include "onnxscope/base/error.h"
+#include "onnxscope/base/input_file.h"
+#include "onnxscope/base/staged_file.h"
+#include "onnxscope/format/external_data.h"
+#include "onnxscope/format/save_layout.h"
+#include "onnxscope/format/stored_tensors.h"
+#include "onnxscope/format/tensor_data.h"
+#include "onnxscope/format/wire_writer.h"
+
+namespace onnxscope {
+namespace {
+
+constexpr int64_t kLargestAlignment = 1 << 30;
+constexpr size_t kMostOpenFiles = 64;
+
+void check_save_options(const SaveOptions& options) {
+  require(options.alignment >= 0 && options.alignment <= kLargestAlignment &&
+              (options.alignment & (options.alignment - 1)) == 0,
+          "the alignment must be a power of two, at most {}, not {}", kLargestAlignment, options.alignment);
+  require(options.max_external_file_size >= 0, "the size of a data file cannot be limited to {} bytes",
+          options.max_external_file_size);
+}
+
+// Whether any tensor holds its payload and also names a file for it.
+bool has_marked_tensors(const ModelProto& model) {
+  bool marked = false;
+  for (const TensorProto* tensor : stored_tensors(model)) {
+    const bool external = tensor->data_location == DataLocation::kExternal;
+    require(external || is_loaded(*tensor), "tensor '{}' would be lost: the model was loaded with skip_raw_data",
+            tensor->name);
+    marked |= external && is_loaded(*tensor);
+  }
+  return marked;
+}
+
+Pieces model_file_contents(const ModelProto& model, const SaveOptions& options) {
+  Pieces contents = encode(model);
+  if (!options.allow_large) check_protobuf_limit(contents.size());
+  return contents;
+}
+
+void point_at_interim_name(const DataFileLayout& file, const Path& interim_path) {
+  const Path location = Path(file.location).replace_filename(interim_path.filename());
+  for (TensorProto* tensor : file.tensors) {
+    ExternalReference reference = external_reference(*tensor);
+    reference.location = location;
+    set_external_reference(*tensor, reference);
+  }
+}
+
+// Writes files out of sight, and keeps count for the progress report.
+class Stage {
+ public:
+  Stage(const SaveOptions& options, int64_t total) : options_(options), total_(total) {}
+
+  StagedFile& add(const Path& path, const Pieces& contents) {
+    StagedFile& file = files_.emplace_back(path, contents.size(), options_.durable);
+    contents.for_each_slice([&](size_t offset, const Bytes& slice) {
+      file.write_at(offset, slice.span());
+      release_mapped_pages(slice);
+      if (!options_.progress) return;
+      const std::scoped_lock lock(mutex_);
+      options_.progress(written_ += std::ssize(slice.span()), total_);
+    });
+    if (files_.size() > kMostOpenFiles) file.close();
+    return file;
+  }
+
+  std::vector<StagedFile*> add(std::span<const PendingSave::DataFile> data_files) {
+    std::vector<StagedFile*> staged;
+    for (const PendingSave::DataFile& file : data_files) {
+      std::error_code reported_by_add;
+      std::filesystem::create_directories(file.path.parent_path(), reported_by_add);
+      staged.push_back(&add(file.path, file.contents));
+    }
+    return staged;
+  }
+
+ private:
+  const SaveOptions& options_;
+  std::deque<StagedFile> files_;
+  std::mutex mutex_;
+  int64_t written_ = 0, total_;
+};
+
+int64_t payload_size(const Pieces& contents) {
+  int64_t size = 0;
+  for (const Pieces::Piece& piece : contents.pieces()) size += std::ssize(piece.bytes.span());
+  return size;
+}
+
+int64_t payload_size(std::span<const PendingSave::DataFile> files) {
+  int64_t size = 0;
+  for (const PendingSave::DataFile& file : files) size += payload_size(file.contents);
+  return size;
+}
+
+void remove_interim_names(std::span<const PendingSave::DataFile> files) {
+  std::error_code harmless;
+  for (const PendingSave::DataFile& file : files) std::filesystem::remove(file.interim_path, harmless);
+}
+
+// A link to the model is followed, unless that would part the model from its data.
+Path model_destination(const Path& path, bool has_data_files) {
+  Path target = link_target(path);
+  std::error_code missing;
+  const bool beside = std::filesystem::equivalent("." / target.parent_path(), "." / path.parent_path(), missing);
+  return beside || !has_data_files ? target : path;
+}
+
+}  // namespace
+
+PendingSave::PendingSave(const ModelProto& model, Path path, SaveOptions options)
+    : path_(std::move(path)), options_(std::move(options)) {
+  check_save_options(options_);
+  if (!options_.format) options_.format = model_format_of(path_);
+  options_.external_data |= !options_.location.empty();
+  if (!has_marked_tensors(model) && !options_.external_data) {
+    model_ = model_file_contents(model, options_);
+    return;
+  }
+  require(!path_.empty() && !is_stream(path_), "external data needs a model file to lie beside");
+  ModelProto copy = model;
+  std::vector<DataFileLayout> layout = move_to_data_files(copy, path_, options_);
+  model_ = model_file_contents(copy, options_);
+  for (DataFileLayout& file : layout) {
+    data_files_.push_back({file.path, unique_sibling(file.path), std::move(file.contents)});
+    point_at_interim_name(file, data_files_.back().interim_path);
+  }
+  if (!layout.empty()) interim_model_ = model_file_contents(copy, options_);
+}
+
+// Two files cannot be replaced in one step. So the new data first appears under interim names, and a model that uses
+// those replaces the old one. Nothing then refers to the old data, which can be replaced in turn.
+void PendingSave::commit() const {
+  if (is_stream(path_)) {
+    const OutputStream stream(path_);
+    for (const Pieces::Piece& piece : model_.pieces()) stream.write(piece.bytes.span());
+    return;
+  }
+  const Path destination = model_destination(path_, !data_files_.empty());
+  std::error_code missing;
+  const bool needs_interim = !data_files_.empty() && std::filesystem::exists(destination, missing);
+
+  Stage stage(options_, payload_size(data_files_) + model_.size() + (needs_interim ? interim_model_.size() : 0));
+  StagedFile& model = stage.add(destination, model_);
+  const std::vector<StagedFile*> data = stage.add(data_files_);
+  if (needs_interim) {
+    StagedFile& interim_model = stage.add(destination, interim_model_);
+    try {
+      for (size_t i = 0; i < data.size(); ++i) data[i]->link_as(data_files_[i].interim_path);
+      interim_model.close();
+    } catch (...) {
+      remove_interim_names(data_files_);
+      throw;
+    }
+    interim_model.commit();
+  }
+  for (StagedFile* file : data) file->commit();
+  model.commit();
+  if (needs_interim) remove_interim_names(data_files_);
+}
+
+void PendingSave::commit_data_files() const {
+  Stage stage(options_, payload_size(data_files_));
+  for (StagedFile* file : stage.add(data_files_)) file->commit();
+}
+
+void save_model(const ModelProto& model, const Path& path, const SaveOptions& options) {
+  PendingSave(model, path, options).commit();
+}
+
+}  // namespace onnxscope

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "onnxscope/base/file.h"
+#include "onnxscope/format/file_kind.h"
+#include "onnxscope/format/messages.h"
+#include "onnxscope/format/pieces.h"
+
+namespace onnxscope {
+
+struct SaveOptions {
+  std::optional<ModelFormat> format;  // by default, as the extension says
+
+  // Moves large weights to a file of their own. Giving a location is enough to turn this on.
+  bool external_data = false;
+  Path location;  // by default, the model's name and ".data"
+  bool all_tensors_to_one_file = true;
+  int64_t size_threshold = 1024;
+  bool convert_attribute = false;   // also those that are no initializers
+  bool convert_typed_data = false;  // also those that are not in raw_data
+  int64_t alignment = 0;
+  int64_t max_external_file_size = 0;  // past this, weights go on in LOCATION.1, LOCATION.2, ...
+
+  bool allow_large = false;  // a model file of 2 GiB or more
+  bool durable = false;
+  std::function<void(int64_t written, int64_t total)> progress;
+};
+
+// Everything that saving a model will write. Making it changes no file, and takes what it needs of the model.
+class PendingSave {
+ public:
+  PendingSave(const ModelProto& model, Path path, SaveOptions options);
+
+  // Whenever this is stopped, `path` holds the old model or the new one, whole, with its own weights.
+  void commit() const;
+
+  // For a caller that writes the model's own bytes itself, and so gives up that promise.
+  void commit_data_files() const;
+  const Pieces& model_bytes() const { return model_; }
+
+  struct DataFile {
+    Path path;
+    Path interim_path;  // by which the new model finds it until the old one is gone
+    Pieces contents;
+  };
+
+ private:
+  Path path_;
+  SaveOptions options_;
+  std::vector<DataFile> data_files_;
+  Pieces model_, interim_model_;
+};
+
+// The model may be mapped from the very files that are replaced.
+void save_model(const ModelProto& model, const Path& path, const SaveOptions& options = {});
+
+}  // namespace onnxscope

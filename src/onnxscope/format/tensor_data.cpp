@@ -1,0 +1,150 @@
+#include "onnxscope/format/tensor_data.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "onnxscope/base/checked.h"
+#include "onnxscope/base/error.h"
+#include "onnxscope/format/external_data.h"
+
+namespace onnxscope {
+namespace {
+
+// The field that holds a type's elements when raw_data does not.
+struct TypedField {
+  std::string_view name;
+  size_t entries;
+  int bits;  // of the payload in one entry
+};
+
+TypedField typed_field(const TensorProto& tensor, DataType type) {
+  switch (type) {
+    case DataType::kFloat32:
+    case DataType::kComplex64: return {"float_data", tensor.float_data.size(), 32};
+    case DataType::kFloat64:
+    case DataType::kComplex128: return {"double_data", tensor.double_data.size(), 64};
+    case DataType::kInt64: return {"int64_data", tensor.int64_data.size(), 64};
+    case DataType::kUint32:
+    case DataType::kUint64: return {"uint64_data", tensor.uint64_data.size(), bit_width(type)};
+    case DataType::kString: return {"string_data", tensor.string_data.size(), 0};
+    default: return {"int32_data", tensor.int32_data.size(), bit_width(type) <= 4 ? 8 : bit_width(type)};
+  }
+}
+
+template <class T>
+Bytes low_bytes(const std::vector<T>& entries, size_t width) {
+  const Buffer buffer(entries.size() * width);
+  for (size_t i = 0; i < entries.size(); ++i) std::memcpy(buffer.data() + i * width, &entries[i], width);
+  return buffer.bytes();
+}
+
+Bytes typed_bytes(const TensorProto& tensor, DataType type) {
+  const TypedField field = typed_field(tensor, type);
+  if (field.name == "float_data") return tensor.float_data.bytes();
+  if (field.name == "double_data") return tensor.double_data.bytes();
+  if (field.name == "int64_data") return low_bytes(tensor.int64_data, 8);
+  if (field.name == "uint64_data") return low_bytes(tensor.uint64_data, field.bits / 8);
+  if (field.bits % 8 == 0) return low_bytes(tensor.int32_data, field.bits / 8);
+  const Buffer packed(byte_size(type, field.entries));
+  pack_bits(low_bytes(tensor.int32_data, 1).span(), field.bits, packed.span());
+  return packed.bytes();
+}
+
+void check_loaded_size(const TensorProto& tensor) {
+  const DataType type = data_type_from(tensor.data_type);
+  require(type != DataType::kUndefined, "its element type is undefined");
+  const int64_t elements = checked_product(tensor.dims);
+  const auto expect = [&](std::string_view field, std::string_view unit, int64_t found, int64_t needed) {
+    if (found == needed) return;
+    fail("{} holds {} {}, but {}[{}] needs {}", field, found, unit, name_of(type),
+         fmt::to_string(fmt::join(tensor.dims, ",")), needed);
+  };
+  if (!tensor.raw_data.empty()) {
+    require(type != DataType::kString, "strings cannot be stored in raw_data");
+    return expect("raw_data", "bytes", tensor.raw_data.size(), byte_size(type, elements));
+  }
+  const TypedField field = typed_field(tensor, type);
+  const bool one_each = field.bits == bit_width(type);
+  expect(field.name, "values", field.entries, one_each ? elements : byte_size(type, elements) / (field.bits / 8));
+}
+
+}  // namespace
+
+bool is_loaded(const TensorProto& tensor) {
+  if (tensor.data_location == DataLocation::kExternal) return tensor.has(tensor.raw_data);
+  return !tensor.data_was_skipped || tensor.has(tensor.raw_data);
+}
+
+void check_payload_size(const TensorProto& tensor) {
+  try {
+    if (!is_loaded(tensor)) {
+      require(tensor.data_location == DataLocation::kExternal, "its data was skipped on loading");
+      fail("its data is in '{}', which was not loaded", external_reference(tensor).location);
+    }
+    check_loaded_size(tensor);
+  } catch (Error& error) {
+    error.at_tensor(tensor.name);
+    throw;
+  }
+}
+
+Bytes tensor_bytes(const TensorProto& tensor) {
+  check_payload_size(tensor);
+  const DataType type = data_type_from(tensor.data_type);
+  require(type != DataType::kString, "tensor '{}' holds strings, not numbers", tensor.name);
+  return tensor.raw_data.empty() ? typed_bytes(tensor, type) : tensor.raw_data;
+}
+
+void set_tensor_bytes(TensorProto& tensor, Bytes bytes) {
+  tensor.set(tensor.raw_data, std::move(bytes));
+  tensor.float_data = {};
+  tensor.double_data = {};
+  tensor.int32_data.clear();
+  tensor.int64_data.clear();
+  tensor.uint64_data.clear();
+  tensor.external_data.clear();
+  tensor.data_location = DataLocation::kDefault;
+  tensor.data_was_skipped = false;
+}
+
+void unpack_bits(std::span<const std::byte> packed, int bits, std::span<std::byte> elements) {
+  require(elements.size() * bits <= packed.size() * 8, "{} bytes hold fewer than {} elements", packed.size(),
+          elements.size());
+  const std::byte* next = packed.data();
+  unsigned pending = 0;
+  int pending_bits = 0;
+  for (std::byte& element : elements) {
+    if (pending_bits < bits) {
+      pending |= std::to_integer<unsigned>(*next++) << pending_bits;
+      pending_bits += 8;
+    }
+    element = static_cast<std::byte>(pending & ((1U << bits) - 1));
+    pending >>= bits;
+    pending_bits -= bits;
+  }
+}
+
+void pack_bits(std::span<const std::byte> elements, int bits, std::span<std::byte> packed) {
+  require(elements.size() * bits <= packed.size() * 8, "{} elements do not fit in {} bytes", elements.size(),
+          packed.size());
+  std::byte* next = packed.data();
+  unsigned pending = 0;
+  int pending_bits = 0;
+  for (const std::byte element : elements) {
+    pending |= (std::to_integer<unsigned>(element) & ((1U << bits) - 1)) << pending_bits;
+    pending_bits += bits;
+    if (pending_bits >= 8) {
+      *next++ = static_cast<std::byte>(pending);
+      pending >>= 8;
+      pending_bits -= 8;
+    }
+  }
+  if (pending_bits > 0) *next = static_cast<std::byte>(pending);
+}
+
+}  // namespace onnxscope
