@@ -9,12 +9,17 @@ inline constexpr int kMessageDepth = 200;
 inline constexpr int64_t kMessages = 32'000'000;
 inline constexpr int64_t kStreamBytes = (int64_t{2} << 30) - 1;
 
-inline constexpr int kFunctionDepth = 64;
+inline constexpr int kGraphDepth = 100;  // subgraphs and function calls, together
 inline constexpr int64_t kInlinedNodes = 4'000'000;
 
 inline constexpr int64_t kRank = 64;
 inline constexpr int64_t kFoldedElements = 4096;
-inline constexpr int64_t kExpressionSize = 2048;
+inline constexpr int64_t kFoldedInputElements = 65536;
+inline constexpr int kLoopRounds = 8;  // over a body, until the shapes that it carries settle
+inline constexpr int64_t kFollowedIterations = 1024;
+inline constexpr int64_t kRepeatedInferences = 2'000'000;  // of nodes in bodies
+inline constexpr int64_t kExpressionTerms = 256;
+inline constexpr int64_t kExpressionCharacters = 16384;
 
 inline constexpr int64_t kDecompressedBytes = int64_t{8} << 30;
 inline constexpr int64_t kKernelSamples = 100'000'000;

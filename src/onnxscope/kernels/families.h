@@ -1,0 +1,7 @@
+#pragma once
+
+namespace onnxscope {
+
+class KernelTable;
+
+}  // namespace onnxscope

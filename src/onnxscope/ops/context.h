@@ -1,0 +1,96 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "onnxscope/base/error.h"
+#include "onnxscope/graph/attributes.h"
+#include "onnxscope/graph/fact.h"
+#include "onnxscope/graph/graph.h"
+
+namespace onnxscope {
+
+// Thrown when a rule asks for something that is not known. Rules are written for the case where all is known: analysis
+// catches this, keeps what the rule had set so far, and records the reason.
+class NotKnown : public Error {
+ public:
+  explicit NotKnown(std::string reason) : Error(ErrorKind::kUnsupported, std::move(reason)) {}
+};
+
+// What a rule may ask of the analysis around it.
+class Surroundings {
+ public:
+  virtual ~Surroundings() = default;
+  // A size that only running the model tells, or its value where the user bound it.
+  virtual Dim new_symbol(const Node& node, std::string_view role, const Dim& at_most) = 0;
+  // The facts of a subgraph's outputs.
+  virtual std::vector<Fact> infer(ScopeId subgraph, std::vector<Fact> inputs) = 0;
+  // How often a subgraph runs each time that its owner does. Unknown for a branch that the data chooses.
+  virtual void set_executions(ScopeId subgraph, const Dim& count) = 0;
+};
+
+// One node, as its operator's rules see it. Analysis and the runtime both call the shape rule, so it is also the one
+// place where a kernel's inputs are checked. Each output starts with the first input's element type and no shape: a
+// rule sets the types that differ first, so that they are known even where the shapes are not.
+class OpContext {
+ public:
+  // An omitted input is null.
+  OpContext(const Node& node, std::span<const Fact* const> inputs, std::span<Fact> outputs,
+            Surroundings* surroundings = nullptr);
+
+  const Node& node() const { return node_; }
+  int opset() const { return node_.opset; }
+  const Attributes& attributes() const { return attributes_; }
+
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  bool has_input(int index) const { return index < input_count() && inputs_[index] != nullptr; }
+  DataType type(int index) const { return fact(index).type; }
+  bool has_shape(int index) const { return fact(index).shape.has_value(); }
+  const Dims& shape(int index) const;                // NotKnown where the rank is
+  const Dims& shape(int index, int64_t rank) const;  // also an error for another rank
+  const Dims& shape_of_rank_at_least(int index, int64_t rank) const;
+  Dim elements(int index) const { return product(shape(index)); }
+
+  // These look at an input's contents, which tells the runtime that the outputs' shapes depend on them.
+  const Fact& input(int index) const;
+  const Tensor* find_constant(int index) const { return input(index).constant.get(); }
+  const Tensor& constant(int index) const;  // NotKnown without
+  // Unknown elements where only their number is known; NotKnown where that is not.
+  Dims values(int index) const;
+  Dim scalar(int index) const;
+  std::vector<int64_t> integers(int index) const;  // NotKnown unless each is a number
+  // For a list that was an attribute in early opsets and is an input in later ones. Nothing where it is neither.
+  std::optional<Dims> values(std::string_view attribute, int index) const;
+  std::optional<std::vector<int64_t>> integers(std::string_view attribute, int index) const;
+  // Bit i is set once input i was looked into; bit 63 stands for all later ones too.
+  uint64_t contents_read() const { return contents_read_; }
+
+  int output_count() const { return static_cast<int>(outputs_.size()); }
+  bool has_output(int index) const { return node_.has_output(index); }
+  // These do nothing for an output that the node does not have.
+  void set_type(int index, DataType type);
+  void set_shape(int index, Dims shape);
+  void set_output(int index, Fact fact);
+  Fact& output(int index) const;
+  const Dims& output_shape(int index) const;  // NotKnown where the rank is
+
+  // A size that depends on the data. Analysis gives it a symbol; at run time it is unknown, and the kernel allocates.
+  // A plain Dim::unknown() in a shape is treated alike, but has no bound and is not shared between outputs.
+  Dim data_dependent(std::string_view role, const Dim& at_most = Dim::unknown()) const;
+  Surroundings& surroundings() const;
+
+ private:
+  const Fact& fact(int index) const;
+  [[noreturn]] void not_known(int index, std::string_view what) const;
+
+  const Node& node_;
+  Attributes attributes_;
+  std::span<const Fact* const> inputs_;
+  std::span<Fact> outputs_;
+  Surroundings* surroundings_;
+  mutable uint64_t contents_read_ = 0;
+};
+
+}  // namespace onnxscope

@@ -1,0 +1,230 @@
+#include "onnxscope/ops/control_flow.h"
+#include "onnxscope/base/limits.h"
+#include "onnxscope/ops/families.h"
+#include "onnxscope/ops/rules.h"
+
+// These nodes cost nothing themselves: their subgraphs' nodes do, as often as they run.
+namespace onnxscope {
+namespace {
+
+std::vector<Fact> infer_body(const OpContext& context, std::string_view attribute, std::vector<Fact> inputs,
+                             int64_t outputs) {
+  std::vector<Fact> results = context.surroundings().infer(subgraph_of(context.node(), attribute), std::move(inputs));
+  require(results.size() == outputs, "its {} has {} outputs, but {} are expected", attribute, results.size(), outputs);
+  return results;
+}
+
+void set_executions(const OpContext& context, std::string_view attribute, const Dim& count) {
+  context.surroundings().set_executions(subgraph_of(context.node(), attribute), count);
+}
+
+void forget_default_types(OpContext& context) {
+  for (int i = 0; i < context.output_count(); ++i) context.set_output(i, {});
+}
+
+void if_shape(OpContext& context) {
+  forget_default_types(context);
+  const Dim condition = context.scalar(0);
+  std::optional<std::vector<Fact>> merged;
+  std::exception_ptr contradiction;
+  for (const bool is_then : {true, false}) {
+    const std::string_view branch = is_then ? "then_branch" : "else_branch";
+    if (condition.is_constant() && (condition != 0) != is_then) continue;
+    try {
+      std::vector<Fact> results = infer_body(context, branch, {}, context.output_count());
+      for (size_t i = 0; merged && i < results.size(); ++i) results[i] = either(results[i], (*merged)[i]);
+      merged = std::move(results);
+      set_executions(context, branch, condition.is_constant() ? 1 : Dim::unknown());
+    } catch (const Error& error) {
+      // A branch that these shapes contradict is one that they do not take.
+      if (error.kind() != ErrorKind::kBadInput) throw;
+      set_executions(context, branch, 0);
+      if (!contradiction) contradiction = std::current_exception();
+    }
+  }
+  if (!merged) std::rethrow_exception(contradiction);
+  for (int i = 0; i < context.output_count(); ++i) context.set_output(i, (*merged)[i]);
+}
+
+bool same_knowledge(const std::optional<Dims>& a, const std::optional<Dims>& b) {
+  const auto same = [](const Dim& x, const Dim& y) { return x == y || (x.is_unknown() && y.is_unknown()); };
+  return a.has_value() == b.has_value() && (!a || std::ranges::equal(*a, *b, same));
+}
+
+bool same_knowledge(const Fact& a, const Fact& b) {
+  if (a.kind != b.kind || !same_knowledge(a.shape, b.shape) || !a.constant != !b.constant) return false;
+  if (!a.container || !b.container) return same_knowledge(a.values(), b.values());
+  return same_knowledge(Dims{a.container->length}, Dims{b.container->length}) &&
+         a.container->items.size() == b.container->items.size() &&
+         same_knowledge(a.container->element, b.container->element);
+}
+
+// Infers a body until what is known of the values that it carries holds for every iteration. `carried` of them start at
+// `first_input` among its inputs and at 0 among its outputs. Leaves those facts in `inputs`.
+std::vector<Fact> infer_iterations(const OpContext& context, std::vector<Fact>& inputs, int first_input, int carried,
+                                   int64_t outputs) {
+  for (int round = 0;; ++round) {
+    std::vector<Fact> results = infer_body(context, "body", inputs, outputs);
+    bool settled = true;
+    for (int i = 0; i < carried; ++i) {
+      Fact& input = inputs[first_input + i];
+      Fact common = either(input, results[i]);
+      settled = settled && same_knowledge(common, input);
+      input = std::move(common);
+    }
+    if (settled) return results;
+    if (round == limits::kLoopRounds)
+      throw NotKnown(fmt::format("the shapes in {} never settle", describe(context.node())));
+  }
+}
+
+Fact stacked(const Fact& item, int64_t axis, const Dim& count) {
+  Fact stack{.type = item.type, .shape = item.shape, .why_unknown = item.why_unknown};
+  if (stack.shape) stack.shape->insert(stack.shape->begin() + normalize_axis(axis, std::ssize(*item.shape) + 1), count);
+  return stack;
+}
+
+// How many iterations run before the body's own condition ends the loop, found by following its small values.
+std::optional<int64_t> follow_iterations(const OpContext& context, std::vector<Fact> inputs, int64_t outputs,
+                                         int64_t at_most) {
+  for (int64_t done = 0; done < std::min(at_most, limits::kFollowedIterations); ++done) {
+    inputs[0] = Fact::of(Tensor::from_ints({{done}}, {}));
+    const std::vector<Fact> results = infer_body(context, "body", inputs, outputs);
+    if (!results[0].constant) return std::nullopt;
+    if (results[0].constant->int_at(0) == 0) return done + 1;
+    std::copy_n(results.begin(), inputs.size() - 1, inputs.begin() + 1);
+  }
+  return at_most <= limits::kFollowedIterations ? std::optional(at_most) : std::nullopt;
+}
+
+void loop_shape(OpContext& context) {
+  forget_default_types(context);
+  const int carried = context.input_count() - 2;
+  require(context.output_count() >= carried, "it carries {} values, but has {} outputs", carried,
+          context.output_count());
+  const int64_t body_outputs = context.output_count() + 1;
+  const Dim limit = context.has_input(0) ? max(context.scalar(0), 0) : Dim::unknown();
+  const Dim starts = context.has_input(1) ? context.scalar(1) : 1;
+
+  // The condition is true in every iteration that runs.
+  std::vector<Fact> first{Fact::tensor(DataType::kInt64, Dims{}),
+                          Fact::of(Tensor::from_ints({{1}}, {}, DataType::kBool))};
+  for (int i = 0; i < carried; ++i) first.push_back(context.input(i + 2));
+  std::vector<Fact> inputs = first;
+  std::vector<Fact> results = infer_iterations(context, inputs, 1, carried + 1, body_outputs);
+
+  const bool goes_on = !context.has_input(1) || (results[0].constant && results[0].constant->int_at(0) != 0);
+  Dim trips = starts == 0 ? 0 : goes_on ? starts * limit : Dim::unknown();
+  if (trips.is_unknown() && starts == 1 && (limit.is_constant() || !context.has_input(0))) {
+    if (const auto count = follow_iterations(context, first, body_outputs, limit.constant().value_or(INT64_MAX))) {
+      trips = *count;
+    }
+    results = infer_body(context, "body", inputs, body_outputs);
+  }
+  if (trips.is_unknown()) trips = context.data_dependent("trips", limit);
+  set_executions(context, "body", trips);
+
+  for (int i = 0; i < context.output_count(); ++i) {
+    context.set_output(i, i >= carried ? stacked(results[i + 1], 0, trips) : trips == 0 ? first[i + 2] : inputs[i + 2]);
+  }
+}
+
+// The first opset's Scan has a batch axis in front of everything, and the sequences' lengths as its first input.
+void scan_shape(OpContext& context) {
+  forget_default_types(context);
+  const ScanLayout layout = scan_layout(context.node(), context.attributes());
+  const int first = layout.batched ? 1 : 0;
+  Dim batch = layout.batched ? Dim::unknown() : 1;
+  Dim length = Dim::unknown();
+  std::vector<Fact> inputs;
+  for (int i = first; i < context.input_count(); ++i) {
+    Fact& input = inputs.emplace_back(Fact::tensor(context.type(i)));
+    input.why_unknown = context.input(i).why_unknown;
+    if (!context.has_shape(i)) continue;
+    Dims shape = context.shape_of_rank_at_least(i, first);
+    if (layout.batched) {
+      batch = agree(batch, shape.front(), "the batch sizes");
+      shape.erase(shape.begin());
+    }
+    if (const int scanned = i - first - layout.states; scanned >= 0) {
+      const int64_t axis = normalize_axis(layout.input_axes[scanned], std::ssize(shape));
+      length = agree(length, shape[axis], "the lengths of the scanned inputs");
+      shape.erase(shape.begin() + axis);
+    }
+    input.shape = std::move(shape);
+  }
+  const std::vector<Fact> results = infer_iterations(context, inputs, 0, layout.states, context.output_count());
+  if (length.is_unknown()) length = context.data_dependent("trips");
+  set_executions(context, "body", batch * length);
+  for (int i = 0; i < context.output_count(); ++i) {
+    const Fact output =
+        i < layout.states ? inputs[i] : stacked(results[i], layout.output_axes[i - layout.states], length);
+    context.set_output(i, layout.batched ? stacked(output, 0, batch) : output);
+  }
+}
+
+void sequence_map_shape(OpContext& context) {
+  forget_default_types(context);
+  const std::shared_ptr<const Container> leader = context.input(0).container;
+  if (!leader) throw NotKnown(fmt::format("{} needs a sequence of a known type", describe(context.node())));
+  const auto infer_item = [&](std::optional<size_t> index) {
+    std::vector<Fact> inputs;
+    for (int i = 0; i < context.input_count(); ++i) {
+      const Fact& input = context.input(i);
+      const Container* list = input.container.get();
+      inputs.push_back(!list ? input : index && *index < list->items.size() ? list->items[*index] : list->element);
+    }
+    return infer_body(context, "body", std::move(inputs), context.output_count());
+  };
+  std::vector<Container> outputs(context.output_count());
+  for (size_t item = 0; item < leader->items.size(); ++item) {
+    const std::vector<Fact> results = infer_item(item);
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i].items.push_back(results[i]);
+  }
+  const std::vector<Fact> elements = infer_item(std::nullopt);
+  const Dim length = leader->length.is_unknown() ? context.data_dependent("length") : leader->length;
+  set_executions(context, "body", length);
+  for (int i = 0; i < context.output_count(); ++i) {
+    context.set_output(i, Fact::of(Fact::Kind::kSequence, {elements[i], length, std::move(outputs[i].items)}));
+  }
+}
+
+std::vector<int64_t> per_scanned(const Attributes& attributes, std::string_view name, int64_t count) {
+  std::vector<int64_t> values = attributes.integers(name);
+  if (values.empty()) values.resize(count);
+  require(values.size() == count, "'{}' has {} entries, but {} are expected", name, values.size(), count);
+  return values;
+}
+
+}  // namespace
+
+ScopeId subgraph_of(const Node& node, std::string_view attribute) {
+  const ScopeId scope = node.subgraph(attribute);
+  require(scope != kAbsent, "the graph attribute '{}' is missing", attribute);
+  return scope;
+}
+
+ScanLayout scan_layout(const Node& node, const Attributes& attributes) {
+  const bool batched = node.opset == kUnstatedOpset ? !node.has_input(0) : node.opset < 9;
+  const int64_t given = std::ssize(node.inputs) - (batched ? 1 : 0);
+  const int64_t scanned = attributes.integer("num_scan_inputs");
+  require(scanned >= 1 && scanned <= given, "num_scan_inputs is {}, but it has {} inputs", scanned, given);
+  const int64_t stacks = std::ssize(node.outputs) - (given - scanned);
+  require(stacks >= 0, "it has {} states, but {} outputs", given - scanned, node.outputs.size());
+  return {batched,
+          static_cast<int>(given - scanned),
+          per_scanned(attributes, "scan_input_axes", scanned),
+          per_scanned(attributes, batched ? "directions" : "scan_input_directions", scanned),
+          per_scanned(attributes, "scan_output_axes", stacks),
+          per_scanned(attributes, "scan_output_directions", stacks)};
+}
+
+void add_control_flow_operators(OperatorTable& table) {
+  const Arity some{1, Arity::kAny};
+  table.add({kOnnx, "If", 1, 1, some, if_shape, costs_nothing, inputs_at(0)});
+  table.add({kOnnx, "Loop", 1, {2, Arity::kAny}, some, loop_shape, costs_nothing, inputs_at(0, 1)});
+  table.add({kOnnx, "Scan", 8, some, some, scan_shape, costs_nothing});
+  table.add({kOnnx, "SequenceMap", 17, some, some, sequence_map_shape, costs_nothing});
+}
+
+}  // namespace onnxscope

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace onnxscope {
+
+class OperatorTable;
+
+void add_constant_operators(OperatorTable& table);
+void add_control_flow_operators(OperatorTable& table);
+
+}  // namespace onnxscope
