@@ -6,5 +6,8 @@ class OperatorTable;
 
 void add_constant_operators(OperatorTable& table);
 void add_control_flow_operators(OperatorTable& table);
+void add_normalization_operators(OperatorTable& table);
+void add_softmax_operators(OperatorTable& table);
+void add_resize_operators(OperatorTable& table);
 
 }  // namespace onnxscope
