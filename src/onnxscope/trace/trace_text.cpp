@@ -1,0 +1,126 @@
+#include "onnxscope/trace/trace_text.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "onnxscope/base/error.h"
+#include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/limits.h"
+#include "onnxscope/base/mapped_pages.h"
+#include "onnxscope/base/unicode.h"
+
+namespace onnxscope {
+namespace {
+
+using namespace std::string_view_literals;
+
+bool is_gzip(std::string_view text) { return text.starts_with("\x1f\x8b"); }
+
+// An archive that was cut short gives what it holds, and is then read like any other cut file.
+std::string gunzip(std::string_view packed) {
+  constexpr int kGzipHeader = 16;
+  z_stream stream{};
+  require(inflateInit2(&stream, MAX_WBITS + kGzipHeader) == Z_OK, "cannot start to decompress");
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
+  std::string text;
+  std::array<char, 1 << 16> block;
+  for (int status = Z_OK; status != Z_BUF_ERROR;) {
+    check_interrupt();
+    const std::string_view input = packed.substr(0, 1 << 30);
+    stream.next_in = reinterpret_cast<const Bytef*>(input.data());
+    stream.avail_in = input.size();
+    stream.next_out = reinterpret_cast<Bytef*>(block.data());
+    stream.avail_out = block.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+    require(status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR, "the gzip data is damaged");
+    packed.remove_prefix(input.size() - stream.avail_in);
+    text.append(block.data(), block.size() - stream.avail_out);
+    if (text.size() > limits::kDecompressedBytes) {
+      fail(ErrorKind::kLimit, "it unpacks to more than {} bytes: run gunzip first", limits::kDecompressedBytes);
+    }
+    if (status == Z_STREAM_END) {
+      if (!is_gzip(packed)) break;
+      inflateReset(&stream);
+    }
+  }
+  return text;
+}
+
+// JSON begins with an ASCII character, so a zero byte gives UTF-16 away even without a byte-order mark.
+bool is_big_endian_utf16(std::string_view text) {
+  return text.starts_with("\xfe\xff") || (text.size() > 1 && text[0] == 0 && text[1] != 0);
+}
+
+bool is_utf16(std::string_view text) {
+  return is_big_endian_utf16(text) || text.starts_with("\xff\xfe") || (text.size() > 1 && text[0] != 0 && text[1] == 0);
+}
+
+std::string from_utf16(std::string_view wide) {
+  const size_t high = is_big_endian_utf16(wide) ? 0 : 1;
+  const auto unit_at = [&](size_t at) -> char32_t {
+    return at + 1 < wide.size() ? static_cast<uint8_t>(wide[at + high]) << 8 | static_cast<uint8_t>(wide[at + 1 - high])
+                                : 0;
+  };
+  std::string text;
+  text.reserve(wide.size() / 2);
+  for (size_t at = 0; at + 1 < wide.size(); at += 2) {
+    char32_t character = unit_at(at);
+    if ((character & 0xFC00) == 0xD800 && (unit_at(at + 2) & 0xFC00) == 0xDC00) {
+      at += 2;
+      character = 0x10000 + ((character & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
+    }
+    append_utf8(text, character);
+  }
+  return text;
+}
+
+// The text after the bracket of the "traceEvents" member, or all of it where there is none: one event to a line.
+std::string_view unwrap(std::string_view object) {
+  constexpr auto kKey = "\"traceEvents\""sv;
+  const size_t key = object.find(kKey);
+  if (key == std::string_view::npos) return object;
+  const std::string_view value = skip_over(object.substr(key + kKey.size()), " \t\r\n:");
+  require(value.starts_with('['), "\"traceEvents\" is not a list");
+  return value.substr(1);
+}
+
+}  // namespace
+
+TraceText::TraceText(Bytes contents, bool mapped) : contents_(std::move(contents)) {
+  mapped_ = mapped && !is_gzip(contents_.text()) && !is_utf16(contents_.text());
+  if (is_gzip(contents_.text())) contents_ = Bytes::from_string(gunzip(contents_.text()));
+  if (is_utf16(contents_.text())) contents_ = Bytes::from_string(from_utf16(contents_.text()));
+
+  std::string_view text = contents_.text();
+  if (constexpr auto kByteOrderMark = "\xef\xbb\xbf"sv; text.starts_with(kByteOrderMark)) {
+    text.remove_prefix(kByteOrderMark.size());
+  }
+  text = skip_over(text);
+  require(!text.empty(),
+          "the trace is empty, because profiling never ended: onnxruntime writes the file only at end_profiling() or "
+          "when the session is destroyed, so the process is still running, or it crashed or was killed");
+  bare_list_ = text.starts_with('[');
+  require(bare_list_ || text.starts_with('{'),
+          "this is not a trace: onnxruntime writes a JSON list of events when SessionOptions.enable_profiling is set");
+  events_ = skip_over(bare_list_ ? text.substr(1) : unwrap(text));
+}
+
+TraceText TraceText::open(const Path& path) {
+  if (path == "-") return TraceText(map_file("/dev/stdin"));
+  Bytes contents = map_file(path);
+  std::error_code no_size;
+  const bool mapped = std::filesystem::file_size(path, no_size) == contents.size();
+  return TraceText(std::move(contents), mapped);
+}
+
+void TraceText::release(std::string_view part) const {
+  if (mapped_) release_mapped_pages(part);
+}
+
+}  // namespace onnxscope
