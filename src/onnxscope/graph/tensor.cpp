@@ -169,9 +169,9 @@ Tensor Tensor::clone() const {
   return copy;
 }
 
-Tensor Tensor::aligned() const {
+bool Tensor::is_aligned() const {
   const int alignment = std::clamp(bit_width(type_) / 8, 1, 8);
-  return reinterpret_cast<uintptr_t>(data()) % alignment == 0 ? *this : clone();
+  return reinterpret_cast<uintptr_t>(data()) % alignment == 0;
 }
 
 std::string text_of(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }

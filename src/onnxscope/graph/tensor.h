@@ -60,7 +60,12 @@ class Tensor {
   Tensor reshaped(Shape shape) const;
   Tensor clone() const;
   // Itself, or a copy where its elements are not aligned, as weights in a file rarely are.
-  Tensor aligned() const;
+  Tensor aligned() const { return is_aligned() ? *this : clone(); }
+  bool is_aligned() const;
+
+  // For the runtime, which places a tensor's elements without allocating. The memory must be large enough.
+  const std::shared_ptr<void>& storage() const { return data_; }
+  void set_storage(std::shared_ptr<void> memory) { data_ = std::move(memory); }
 
  private:
   DataType type_ = DataType::kUndefined;

@@ -22,7 +22,16 @@ Tensor& KernelCall::output(int index) const {
 }
 
 void KernelCall::set_output(int index, Datum datum) const {
-  if (has_output(index)) *outputs_[index] = std::move(datum);
+  if (!has_output(index)) return;
+  Tensor& planned = outputs_[index]->tensor;
+  if (outputs_[index]->kind != Datum::Kind::kTensor || planned.type() == DataType::kString) {
+    *outputs_[index] = std::move(datum);
+    return;
+  }
+  // Its place in memory is settled, and its readers look there.
+  require(datum.tensor.type() == planned.type() && datum.tensor.shape() == planned.shape(),
+          "output {} is not of the type and shape that its inputs call for", index);
+  std::ranges::copy(datum.tensor.bytes().span(), planned.mutable_data());
 }
 
 const Fact& KernelSetup::input(int index) const {

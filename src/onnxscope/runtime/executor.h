@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "onnxscope/base/bytes.h"
+#include "onnxscope/parallel/regions.h"
+#include "onnxscope/runtime/plan.h"
+#include "onnxscope/runtime/program.h"
+
+namespace onnxscope {
+
+class RunRecorder;
+
+// What one run at a time needs: its values, its plans and its arena. After an exception it must be discarded.
+class Executor {
+ public:
+  explicit Executor(const Program& program);
+
+  // Takes the values of Program::inputs from their slots. The outputs share memory with nothing else.
+  void run(std::span<Datum> outputs, ParallelRegionCollector* collector, RunRecorder* recorder);
+
+  // For control flow: set a subgraph's inputs, run it, read its outputs, and leave it.
+  const Program& program() const { return program_; }
+  void write(ValueId value, const Datum& datum, bool from_shapes = false);
+  void run_block(ScopeId scope);
+  const Datum& read(ValueId value) const {
+    return program_.is_constant(value) ? program_.constants[value] : slots_[value].datum;
+  }
+  bool is_from_shapes(ValueId value) const;
+  void leave_block(ScopeId scope) { release(program_.blocks[scope].lasting); }
+
+ private:
+  // Memory that left in an earlier run. It is used again once its holder has let go of it.
+  struct Spare {
+    std::shared_ptr<void> memory;
+    int64_t size = 0;
+  };
+
+  Plan& plan_from(const Block& block, int32_t start);
+  void run_plan(Plan& plan);
+  void bind_memory(Plan& plan);
+  void run_unplanned(const Step& step);
+  void infer_and_call(const Step& step);
+  void call_kernel(const Step& step, std::span<const Datum* const> inputs, std::span<Datum* const> outputs);
+  void release(std::span<const ValueId> values);
+  void make_exclusive(Tensor& tensor) const;
+
+  const Program& program_;
+  std::vector<Slot> slots_;
+  std::vector<std::vector<std::unique_ptr<Plan>>> plans_;  // by the step that they start at, the last used first
+  Buffer arena_;                                           // one plan runs at a time, so they all share it
+  std::unordered_map<ValueId, Spare> spares_;
+  RegionContext regions_;
+  RunRecorder* recorder_ = nullptr;
+};
+
+}  // namespace onnxscope
