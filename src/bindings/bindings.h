@@ -7,5 +7,7 @@ namespace onnxscope::python {
 namespace nb = nanobind;
 
 void bind_errors(nb::module_& core);
+void bind_messages(nb::module_& core);
+void bind_onnx(nb::module_& core);
 
 }  // namespace onnxscope::python

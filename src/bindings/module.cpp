@@ -7,4 +7,6 @@ NB_MODULE(_core, module) {
   using namespace onnxscope::python;
   module.attr("__version__") = onnxscope::kVersion.data();
   bind_errors(module);
+  bind_messages(module);
+  bind_onnx(module);
 }

@@ -44,9 +44,7 @@ Bytes read_model_file(const Path& path, const LoadOptions& options) {
   return read_in_parallel(file, 0, file.size());
 }
 
-}  // namespace
-
-std::shared_ptr<ModelProto> parse_model(const Bytes& bytes, bool require_graph) {
+std::shared_ptr<ModelProto> parse_binary_model(const Bytes& bytes, bool require_graph) {
   auto model = std::make_shared<ModelProto>();
   try {
     parse_message(bytes, *model);
@@ -57,23 +55,31 @@ std::shared_ptr<ModelProto> parse_model(const Bytes& bytes, bool require_graph) 
     throw;
   }
   if (model->graph) return model;
-  if (bytes.empty() || !model->unknown_fields.empty()) {
+  if (!model->unknown_fields.empty()) {
     reject_if_other_file(bytes);
     fail("this is not an ONNX model: it is a protobuf message of another kind, such as a tensor or a TensorFlow graph");
   }
+  if (require_graph) reject_if_other_file(bytes);
   require(!require_graph, "the model has no graph: the file may be cut short");
   return model;
 }
 
+}  // namespace
+
 std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& options) {
+  return load_model(read_model_file(path, options), path, options);
+}
+
+std::shared_ptr<ModelProto> load_model(const Bytes& contents, const Path& path, const LoadOptions& options) {
   try {
-    auto model = parse_model(read_model_file(path, options), options.require_graph);
+    auto model = parse_binary_model(contents, options.require_graph || (contents.empty() && !path.empty()));
     const std::vector<TensorProto*> tensors = stored_tensors(*model);
     if (options.skip_raw_data) {
       for (TensorProto* tensor : tensors) skip_payload(*tensor, options);
     }
     const auto awaits = [](const TensorProto* tensor) { return awaits_external_data(*tensor); };
-    if (options.external_data != ExternalData::kLeave && std::ranges::any_of(tensors, awaits)) {
+    const bool can_be_found = !path.empty() || !options.location.empty();
+    if (options.external_data != ExternalData::kLeave && can_be_found && std::ranges::any_of(tensors, awaits)) {
       load_external_data(tensors, ModelFolder::of_model(path), options);
     }
     return model;

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "onnxscope/base/bytes.h"
 #include "onnxscope/base/file.h"
+#include "onnxscope/format/file_kind.h"
 #include "onnxscope/format/messages.h"
 
 namespace onnxscope {
@@ -25,11 +27,15 @@ struct LoadOptions {
   bool skip_raw_data = false;
   int64_t raw_data_threshold = 1024;
   bool require_graph = true;
+  std::optional<ModelFormat> format;  // by default, as the extension says
 };
 
 // Reads a binary model, or one in the text syntax where the name ends in .onnxtxt or .onnxtext. A file that is
 // something else is named for what it is.
 std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& options = {});
+
+// The same for contents that were already read from `path`. That is empty where they came from no file.
+std::shared_ptr<ModelProto> load_model(const Bytes& contents, const Path& path, const LoadOptions& options);
 
 // What analysis wants: mapped, and content with a missing weights file.
 inline std::shared_ptr<ModelProto> map_model(const Path& path) {
@@ -37,6 +43,6 @@ inline std::shared_ptr<ModelProto> map_model(const Path& path) {
 }
 
 // A binary model, whose payloads are views of `bytes`. External data is left unloaded.
-std::shared_ptr<ModelProto> parse_model(const Bytes& bytes, bool require_graph = true);
+inline std::shared_ptr<ModelProto> parse_model(const Bytes& bytes) { return load_model(bytes, {}, {}); }
 
 }  // namespace onnxscope

@@ -21,14 +21,6 @@
 namespace onnxscope {
 namespace {
 
-bool is_plain_file_name(std::string_view name) {
-  constexpr size_t kLongestName = 200;
-  const auto is_plain = [](char c) {
-    return c >= ' ' && std::string_view("<>:;,?\"*|/\\").find(c) == std::string_view::npos;
-  };
-  return !name.empty() && name.size() <= kLongestName && name.front() != '.' && std::ranges::all_of(name, is_plain);
-}
-
 class DataFilePlanner {
  public:
   DataFilePlanner(const Path& model_path, const SaveOptions& options)
@@ -135,6 +127,14 @@ class DataFilePlanner {
 };
 
 }  // namespace
+
+bool is_plain_file_name(std::string_view name) {
+  constexpr size_t kLongestName = 200;
+  const auto is_plain = [](char c) {
+    return c >= ' ' && std::string_view("<>:;,?\"*|/\\").find(c) == std::string_view::npos;
+  };
+  return !name.empty() && name.size() <= kLongestName && name.front() != '.' && std::ranges::all_of(name, is_plain);
+}
 
 std::vector<DataFileLayout> move_to_data_files(ModelProto& model, const Path& model_path, const SaveOptions& options) {
   const std::vector<TensorProto*> tensors = stored_tensors(model);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "onnxscope/base/file.h"
@@ -9,6 +10,9 @@
 #include "onnxscope/format/save.h"
 
 namespace onnxscope {
+
+// Whether a tensor's name can serve as its file's, on any system.
+bool is_plain_file_name(std::string_view name);
 
 struct DataFileLayout {
   Path path;
