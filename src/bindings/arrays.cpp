@@ -60,7 +60,8 @@ nb::object array_over(const Bytes& bytes, DataType type, std::span<const int64_t
 
 nb::object array_of_strings(std::span<const std::string> strings, std::span<const int64_t> shape) {
   nb::list elements;
-  for (const std::string& text : strings) elements.append(own_result(PyUnicode_FromStringAndSize(text.data(), text.size())));
+  for (const std::string& text : strings)
+    elements.append(own_result(PyUnicode_FromStringAndSize(text.data(), text.size())));
   return with_shape(numpy_attribute("array")(elements, dtype_of(DataType::kString)), shape);
 }
 
@@ -68,7 +69,8 @@ ArrayContents array_contents(nb::handle array) {
   const nb::object given = numpy_attribute("asarray")(array);
   ArrayContents contents{data_type_of(given.attr("dtype")), nb::cast<std::vector<int64_t>>(given.attr("shape"))};
   if (contents.type == DataType::kString) {
-    for (const nb::handle element : given.attr("ravel")().attr("tolist")()) contents.strings.push_back(string_element(element));
+    for (const nb::handle element : given.attr("ravel")().attr("tolist")())
+      contents.strings.push_back(string_element(element));
   } else {
     const nb::object flat = numpy_attribute("ascontiguousarray")(given, dtype_of(contents.type)).attr("ravel")();
     contents.bytes = borrow_buffer(flat.attr("view")("uint8"));

@@ -34,7 +34,8 @@ ModelArgument model_argument(nb::handle model) {
     return {parse_model(bytes)};
   }
   if (!is_protobuf_message(model, MessageKind::kModel)) {
-    throw nb::type_error(fmt::format("a model is a path, bytes or a ModelProto, not {}", nb::inst_name(model).c_str()).c_str());
+    throw nb::type_error(
+        fmt::format("a model is a path, bytes or a ModelProto, not {}", nb::inst_name(model).c_str()).c_str());
   }
   auto snapshot = std::make_shared<const ModelProto>(*message_from<ModelProto>(model));
   require(static_cast<bool>(snapshot->graph), "the model has no graph");
@@ -44,7 +45,8 @@ ModelArgument model_argument(nb::handle model) {
 std::shared_ptr<const Message> message_from(nb::handle object, MessageKind kind) {
   if (object.type().is(message_class(kind))) return LiveMessage::of(object).shared();
   if (!is_protobuf_message(object, kind)) {
-    throw nb::type_error(fmt::format("expected {}, not {}", schema_of(kind).name, nb::inst_name(object).c_str()).c_str());
+    throw nb::type_error(
+        fmt::format("expected {}, not {}", schema_of(kind).name, nb::inst_name(object).c_str()).c_str());
   }
   MessagePtr message = make_message(kind);
   parse_message(bytes_from(object.attr("SerializeToString")()), *message);

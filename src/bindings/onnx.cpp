@@ -135,7 +135,8 @@ nb::list live_tensors(nb::handle model, bool in_attributes_too) {
   collect_live_tensors(model, objects);
   nb::list tensors;
   const TensorScope scope = in_attributes_too ? TensorScope::kAll : TensorScope::kInitializers;
-  for (const TensorProto* tensor : stored_tensors(*message_from<ModelProto>(model), scope)) tensors.append(objects[tensor]);
+  for (const TensorProto* tensor : stored_tensors(*message_from<ModelProto>(model), scope))
+    tensors.append(objects[tensor]);
   return tensors;
 }
 
@@ -189,12 +190,14 @@ void bind_onnx(nb::module_& core) {
   nb::module_ module = core.def_submodule("onnx");
   module.def("load", load_onnx, "path"_a.none(), "contents"_a.none(), "options"_a);
   module.def("save", save_onnx, "model"_a, "path"_a.none(), "write"_a.none(), "options"_a);
-  module.def("write_file", [](nb::handle path, nb::handle contents) { write_file(path_from(path), bytes_from(contents).text()); });
+  module.def("write_file",
+             [](nb::handle path, nb::handle contents) { write_file(path_from(path), bytes_from(contents).text()); });
   module.def("load_external_data", load_tensors_data);
   module.def("write_marked_tensors", write_marked_tensors);
   module.def("stored_tensors", live_tensors);
   module.def("raw_data_size", [](nb::handle tensor) { return message_from<TensorProto>(tensor)->raw_data.size(); });
-  module.def("has_plain_file_name", [](nb::handle tensor) { return is_plain_file_name(message_from<TensorProto>(tensor)->name); });
+  module.def("has_plain_file_name",
+             [](nb::handle tensor) { return is_plain_file_name(message_from<TensorProto>(tensor)->name); });
   module.def("to_array", tensor_to_array);
   module.def("from_array", tensor_from_array);
   module.def("dtype_of", [](int64_t type) { return dtype_of(data_type_from(type)); });

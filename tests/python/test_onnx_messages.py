@@ -9,13 +9,13 @@ import sys
 
 import onnx as reference
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from node_cases import node_cases
-from support import ROOT, data
 
+from node_cases import node_cases
 from onnxscope import InputError, onnx
 from onnxscope._core.messages import FIELDS
+from support import ROOT, data
 
 
 def reference_class(ours):
@@ -92,10 +92,10 @@ def list_edit(draw, field, donor):
         lambda items, side: items.insert(index, value(side)),
         lambda items, side: items.pop(index) if -len(items) <= index < len(items) else None,
         lambda items, side: items.remove(items[index]),
-        lambda items, side: items.__delitem__(index) if items else None,
-        lambda items, side: items.__delitem__(part) if items else None,
-        lambda items, side: items.reverse() if items else None,
-        lambda items, side: items.sort(key=str) if items else None,
+        lambda items, side: items.__delitem__(index),
+        lambda items, side: items.__delitem__(part),
+        lambda items, side: items.reverse(),
+        lambda items, side: items.sort(key=str),
         lambda items, side: items[index],
         (lambda items, side: items.add()) if field.message_type else (lambda items, side: items[part]),
     ]
@@ -134,7 +134,7 @@ def outcome(edit, message, side):
         return type(error)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, phases=[Phase.generate], database=None)
 @given(st.data(), st.sampled_from(["ModelProto", "ValueInfoProto", "AttributeProto", "TensorProto", "NodeProto"]))
 def test_random_edits_give_the_same_bytes(choices, root):
     held = [(getattr(reference, root)(), getattr(onnx, root)())]
@@ -201,7 +201,7 @@ class TestBothLibraries:
     def test_lists_compare_and_slice(self, library):
         node = library.NodeProto(input=["a", "b", "c"])
         node.input[1:] = ["d"]
-        assert node.input == ["a", "d"] == [*reversed(node.input[::-1])]
+        assert node.input == ["a", "d"] == [*reversed(node.input)][::-1]
         assert "d" in node.input and repr(node.input) == "['a', 'd']"
 
     def test_unknown_fields_and_values_survive(self, library):

@@ -4,17 +4,111 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from onnxscope._core.messages import IR_VERSION, Message, RepeatedField, AttributeProto, DeviceConfigurationProto, FunctionProto, GraphProto, IntIntListEntryProto, MapProto, ModelProto, NodeDeviceConfigurationProto, NodeProto, OperatorProto, OperatorSetIdProto, OperatorSetProto, OptionalProto, SequenceProto, SimpleShardedDimProto, ShardedDimProto, ShardingSpecProto, SparseTensorProto, StringStringEntryProto, TensorAnnotation, TensorProto, TensorShapeProto, TrainingInfoProto, TypeProto, ValueInfoProto
+from onnxscope._core.messages import (
+    IR_VERSION,
+    AttributeProto,
+    DeviceConfigurationProto,
+    FunctionProto,
+    GraphProto,
+    IntIntListEntryProto,
+    MapProto,
+    Message,
+    ModelProto,
+    NodeDeviceConfigurationProto,
+    NodeProto,
+    OperatorProto,
+    OperatorSetIdProto,
+    OperatorSetProto,
+    OptionalProto,
+    RepeatedField,
+    SequenceProto,
+    ShardedDimProto,
+    ShardingSpecProto,
+    SimpleShardedDimProto,
+    SparseTensorProto,
+    StringStringEntryProto,
+    TensorAnnotation,
+    TensorProto,
+    TensorShapeProto,
+    TrainingInfoProto,
+    TypeProto,
+    ValueInfoProto,
+)
 from onnxscope.onnx import defs, external_data_helper
-from onnxscope.onnx._files import load_model, load_model_from_string, load_tensor, load_tensor_from_string, save_model, save_tensor
+from onnxscope.onnx._files import (
+    load_model,
+    load_model_from_string,
+    load_tensor,
+    load_tensor_from_string,
+    save_model,
+    save_tensor,
+)
 from onnxscope.onnx._interchange import from_onnx, to_onnx
 from onnxscope.onnx._messages import OperatorStatus, ParseOptions, SerializeOptions, Version
-from onnxscope.onnx.external_data_helper import convert_model_to_external_data, load_external_data_for_model, write_external_data_tensors
+from onnxscope.onnx.external_data_helper import (
+    convert_model_to_external_data,
+    load_external_data_for_model,
+    write_external_data_tensors,
+)
 
 if TYPE_CHECKING:
     from onnxscope.onnx import helper, numpy_helper
 
-__all__ = ['AttributeProto', 'DeviceConfigurationProto', 'EXPERIMENTAL', 'FunctionProto', 'GraphProto', 'IR_VERSION', 'IntIntListEntryProto', 'MapProto', 'Message', 'ModelProto', 'NodeDeviceConfigurationProto', 'NodeProto', 'ONNX_ML', 'OperatorProto', 'OperatorSetIdProto', 'OperatorSetProto', 'OperatorStatus', 'OptionalProto', 'ParseOptions', 'RepeatedField', 'STABLE', 'SequenceProto', 'SerializeOptions', 'ShardedDimProto', 'ShardingSpecProto', 'SimpleShardedDimProto', 'SparseTensorProto', 'StringStringEntryProto', 'TensorAnnotation', 'TensorProto', 'TensorShapeProto', 'TrainingInfoProto', 'TypeProto', 'ValueInfoProto', 'Version', 'convert_model_to_external_data', 'defs', 'external_data_helper', 'from_onnx', 'helper', 'load', 'load_external_data_for_model', 'load_from_string', 'load_model', 'load_model_from_string', 'load_tensor', 'load_tensor_from_string', 'numpy_helper', 'save', 'save_model', 'save_tensor', 'to_onnx', 'write_external_data_tensors']
+__all__ = [
+    "EXPERIMENTAL",
+    "IR_VERSION",
+    "ONNX_ML",
+    "STABLE",
+    "AttributeProto",
+    "DeviceConfigurationProto",
+    "FunctionProto",
+    "GraphProto",
+    "IntIntListEntryProto",
+    "MapProto",
+    "Message",
+    "ModelProto",
+    "NodeDeviceConfigurationProto",
+    "NodeProto",
+    "OperatorProto",
+    "OperatorSetIdProto",
+    "OperatorSetProto",
+    "OperatorStatus",
+    "OptionalProto",
+    "ParseOptions",
+    "RepeatedField",
+    "SequenceProto",
+    "SerializeOptions",
+    "ShardedDimProto",
+    "ShardingSpecProto",
+    "SimpleShardedDimProto",
+    "SparseTensorProto",
+    "StringStringEntryProto",
+    "TensorAnnotation",
+    "TensorProto",
+    "TensorShapeProto",
+    "TrainingInfoProto",
+    "TypeProto",
+    "ValueInfoProto",
+    "Version",
+    "convert_model_to_external_data",
+    "defs",
+    "external_data_helper",
+    "from_onnx",
+    "helper",
+    "load",
+    "load_external_data_for_model",
+    "load_from_string",
+    "load_model",
+    "load_model_from_string",
+    "load_tensor",
+    "load_tensor_from_string",
+    "numpy_helper",
+    "save",
+    "save_model",
+    "save_tensor",
+    "to_onnx",
+    "write_external_data_tensors",
+]
 
 __version__ = "1.24.0"  # of the onnx package whose schema this follows
 

@@ -11,9 +11,15 @@ from onnxscope._errors import InputError
 from onnxscope.onnx._files import PathLike
 
 __all__ = [
-    "ExternalDataInfo", "convert_model_from_external_data", "convert_model_to_external_data",
-    "load_external_data_for_model", "load_external_data_for_tensor", "remove_external_data_field", "set_external_data",
-    "uses_external_data", "write_external_data_tensors",
+    "ExternalDataInfo",
+    "convert_model_from_external_data",
+    "convert_model_to_external_data",
+    "load_external_data_for_model",
+    "load_external_data_for_tensor",
+    "remove_external_data_field",
+    "set_external_data",
+    "uses_external_data",
+    "write_external_data_tensors",
 ]
 
 
@@ -42,8 +48,12 @@ def load_external_data_for_model(model: ModelProto, base_dir: PathLike) -> None:
 
 
 def set_external_data(
-    tensor: TensorProto, location: str, offset: int | None = None, length: int | None = None,
-    checksum: str | None = None, basepath: str | None = None,
+    tensor: TensorProto,
+    location: str,
+    offset: int | None = None,
+    length: int | None = None,
+    checksum: str | None = None,
+    basepath: str | None = None,
 ) -> None:
     """Marks the tensor, so that `save` puts its raw_data in `location`, at an offset of its own choosing."""
     if not tensor.HasField("raw_data"):
@@ -62,7 +72,10 @@ def remove_external_data_field(tensor: TensorProto, field_key: str) -> None:
 
 
 def convert_model_to_external_data(
-    model: ModelProto, all_tensors_to_one_file: bool = True, location: str | None = None, size_threshold: int = 1024,
+    model: ModelProto,
+    all_tensors_to_one_file: bool = True,
+    location: str | None = None,
+    size_threshold: int = 1024,
     convert_attribute: bool = False,
 ) -> None:
     """Marks every large tensor, as `set_external_data` does. Nothing is written until the model is saved."""

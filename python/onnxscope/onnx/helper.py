@@ -6,24 +6,88 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from onnxscope._core.messages import (
-    IR_VERSION, AttributeProto, FunctionProto, GraphProto, MapProto, Message, ModelProto, NodeProto, OperatorSetIdProto,
-    OptionalProto, SequenceProto, SparseTensorProto, TensorProto, TrainingInfoProto, ValueInfoProto,
+    IR_VERSION,
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    MapProto,
+    Message,
+    ModelProto,
+    NodeProto,
+    OperatorSetIdProto,
+    OptionalProto,
+    SequenceProto,
+    SparseTensorProto,
+    TensorProto,
+    TrainingInfoProto,
+    ValueInfoProto,
 )
 from onnxscope._errors import InputError
 from onnxscope.onnx._attributes import get_attribute_value, get_node_attr_value, make_attribute, make_attribute_ref
 from onnxscope.onnx._tensors import (
-    get_all_tensor_dtypes, make_sparse_tensor, make_tensor, np_dtype_to_tensor_dtype, tensor_dtype_to_field,
-    tensor_dtype_to_np_dtype, tensor_dtype_to_storage_tensor_dtype, tensor_dtype_to_string,
+    get_all_tensor_dtypes,
+    make_sparse_tensor,
+    make_tensor,
+    np_dtype_to_tensor_dtype,
+    tensor_dtype_to_field,
+    tensor_dtype_to_np_dtype,
+    tensor_dtype_to_storage_tensor_dtype,
+    tensor_dtype_to_string,
 )
 from onnxscope.onnx._types import (
-    make_empty_tensor_value_info, make_map_type_proto, make_optional_type_proto, make_sequence_type_proto,
-    make_sparse_tensor_type_proto, make_sparse_tensor_value_info, make_tensor_sequence_value_info,
-    make_tensor_type_proto, make_tensor_value_info, make_value_info,
+    make_empty_tensor_value_info,
+    make_map_type_proto,
+    make_optional_type_proto,
+    make_sequence_type_proto,
+    make_sparse_tensor_type_proto,
+    make_sparse_tensor_value_info,
+    make_tensor_sequence_value_info,
+    make_tensor_type_proto,
+    make_tensor_value_info,
+    make_value_info,
 )
 from onnxscope.onnx.defs import onnx_opset_version
 from onnxscope.onnx.numpy_helper import _field_stem
 
-__all__ = ['find_min_ir_version_for', 'get_all_tensor_dtypes', 'get_attribute_value', 'get_node_attr_value', 'make_attribute', 'make_attribute_ref', 'make_empty_tensor_value_info', 'make_function', 'make_graph', 'make_map', 'make_map_type_proto', 'make_model', 'make_model_gen_version', 'make_node', 'make_operatorsetid', 'make_opsetid', 'make_optional', 'make_optional_type_proto', 'make_sequence', 'make_sequence_type_proto', 'make_sparse_tensor', 'make_sparse_tensor_type_proto', 'make_sparse_tensor_value_info', 'make_tensor', 'make_tensor_sequence_value_info', 'make_tensor_type_proto', 'make_tensor_value_info', 'make_training_info', 'make_value_info', 'np_dtype_to_tensor_dtype', 'set_metadata_props', 'set_model_props', 'strip_doc_string', 'tensor_dtype_to_field', 'tensor_dtype_to_np_dtype', 'tensor_dtype_to_storage_tensor_dtype', 'tensor_dtype_to_string']
+__all__ = [
+    "find_min_ir_version_for",
+    "get_all_tensor_dtypes",
+    "get_attribute_value",
+    "get_node_attr_value",
+    "make_attribute",
+    "make_attribute_ref",
+    "make_empty_tensor_value_info",
+    "make_function",
+    "make_graph",
+    "make_map",
+    "make_map_type_proto",
+    "make_model",
+    "make_model_gen_version",
+    "make_node",
+    "make_operatorsetid",
+    "make_opsetid",
+    "make_optional",
+    "make_optional_type_proto",
+    "make_sequence",
+    "make_sequence_type_proto",
+    "make_sparse_tensor",
+    "make_sparse_tensor_type_proto",
+    "make_sparse_tensor_value_info",
+    "make_tensor",
+    "make_tensor_sequence_value_info",
+    "make_tensor_type_proto",
+    "make_tensor_value_info",
+    "make_training_info",
+    "make_value_info",
+    "np_dtype_to_tensor_dtype",
+    "set_metadata_props",
+    "set_model_props",
+    "strip_doc_string",
+    "tensor_dtype_to_field",
+    "tensor_dtype_to_np_dtype",
+    "tensor_dtype_to_storage_tensor_dtype",
+    "tensor_dtype_to_string",
+]
 
 # By domain: the newest operator set of each IR version from 3 on.
 _NEWEST_OPSETS = {
@@ -36,37 +100,74 @@ _OLDEST_IR_VERSION = 3
 
 
 def make_node(
-    op_type: str, inputs: Iterable[str], outputs: Iterable[str], name: str | None = None, doc_string: str | None = None,
-    domain: str | None = None, overload: str | None = None, **kwargs: Any,
+    op_type: str,
+    inputs: Iterable[str],
+    outputs: Iterable[str],
+    name: str | None = None,
+    doc_string: str | None = None,
+    domain: str | None = None,
+    overload: str | None = None,
+    **kwargs: Any,
 ) -> NodeProto:
     """Further keywords become attributes, unless they are None."""
     return NodeProto(
-        op_type=op_type, input=inputs, output=outputs, name=name or None, doc_string=doc_string or None, domain=domain,
+        op_type=op_type,
+        input=inputs,
+        output=outputs,
+        name=name or None,
+        doc_string=doc_string or None,
+        domain=domain,
         overload=overload,
         attribute=[make_attribute(key, kwargs[key]) for key in sorted(kwargs) if kwargs[key] is not None],
     )
 
 
 def make_graph(
-    nodes: Iterable[NodeProto], name: str, inputs: Iterable[ValueInfoProto], outputs: Iterable[ValueInfoProto],
-    initializer: Iterable[TensorProto] | None = None, doc_string: str | None = None,
-    value_info: Iterable[ValueInfoProto] | None = None, sparse_initializer: Iterable[SparseTensorProto] | None = None,
+    nodes: Iterable[NodeProto],
+    name: str,
+    inputs: Iterable[ValueInfoProto],
+    outputs: Iterable[ValueInfoProto],
+    initializer: Iterable[TensorProto] | None = None,
+    doc_string: str | None = None,
+    value_info: Iterable[ValueInfoProto] | None = None,
+    sparse_initializer: Iterable[SparseTensorProto] | None = None,
 ) -> GraphProto:
     return GraphProto(
-        node=nodes, name=name, input=inputs, output=outputs, initializer=initializer, doc_string=doc_string or None,
-        value_info=value_info, sparse_initializer=sparse_initializer,
+        node=nodes,
+        name=name,
+        input=inputs,
+        output=outputs,
+        initializer=initializer,
+        doc_string=doc_string or None,
+        value_info=value_info,
+        sparse_initializer=sparse_initializer,
     )
 
 
 def make_function(
-    domain: str, fname: str, inputs: Iterable[str], outputs: Iterable[str], nodes: Iterable[NodeProto],
-    opset_imports: Iterable[OperatorSetIdProto], attributes: Iterable[str] | None = None,
-    attribute_protos: Iterable[AttributeProto] | None = None, doc_string: str | None = None,
-    overload: str | None = None, value_info: Iterable[ValueInfoProto] | None = None,
+    domain: str,
+    fname: str,
+    inputs: Iterable[str],
+    outputs: Iterable[str],
+    nodes: Iterable[NodeProto],
+    opset_imports: Iterable[OperatorSetIdProto],
+    attributes: Iterable[str] | None = None,
+    attribute_protos: Iterable[AttributeProto] | None = None,
+    doc_string: str | None = None,
+    overload: str | None = None,
+    value_info: Iterable[ValueInfoProto] | None = None,
 ) -> FunctionProto:
     return FunctionProto(
-        domain=domain, name=fname, input=inputs, output=outputs, node=nodes, opset_import=opset_imports,
-        attribute=attributes, attribute_proto=attribute_protos, doc_string=doc_string or None, overload=overload,
+        domain=domain,
+        name=fname,
+        input=inputs,
+        output=outputs,
+        node=nodes,
+        opset_import=opset_imports,
+        attribute=attributes,
+        attribute_proto=attribute_protos,
+        doc_string=doc_string or None,
+        overload=overload,
         value_info=value_info,
     )
 
@@ -118,11 +219,15 @@ def set_model_props(model: ModelProto, dict_value: Mapping[str, str]) -> None:
 
 
 def make_training_info(
-    algorithm: GraphProto, algorithm_bindings: Iterable[tuple[str, str]], initialization: GraphProto | None,
+    algorithm: GraphProto,
+    algorithm_bindings: Iterable[tuple[str, str]],
+    initialization: GraphProto | None,
     initialization_bindings: Iterable[tuple[str, str]] | None,
 ) -> TrainingInfoProto:
     return TrainingInfoProto(
-        algorithm=algorithm, update_binding=_entries(algorithm_bindings), initialization=initialization,
+        algorithm=algorithm,
+        update_binding=_entries(algorithm_bindings),
+        initialization=initialization,
         initialization_binding=_entries(initialization_bindings),
     )
 

@@ -1,9 +1,9 @@
 #include "bindings/messages/field_values.h"
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <iterator>
-#include <concepts>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -44,7 +44,8 @@ struct FieldCodec {
   nb::object get(const MessagePtr& message) const { return LiveMessage::wrap(message, owner.depth() + 1); }
 
   [[noreturn]] void reject_type(nb::handle value, std::string_view expected) const {
-    throw nb::type_error(fmt::format("{} takes {}, not {}", field.name, expected, nb::inst_name(value).c_str()).c_str());
+    throw nb::type_error(
+        fmt::format("{} takes {}, not {}", field.name, expected, nb::inst_name(value).c_str()).c_str());
   }
 
   [[noreturn]] void reject_value(nb::handle value) const {

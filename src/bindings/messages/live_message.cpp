@@ -57,7 +57,8 @@ LiveMessage::LiveMessage(MessagePtr message, int depth) : message_(std::move(mes
 LiveMessage::~LiveMessage() { live_messages.erase(message_.get()); }
 
 nb::object LiveMessage::wrap(MessagePtr message, int depth) {
-  if (const auto found = live_messages.find(message.get()); found != live_messages.end()) return nb::borrow(found->second);
+  if (const auto found = live_messages.find(message.get()); found != live_messages.end())
+    return nb::borrow(found->second);
   check_message_depth(depth);
   auto* live = new (allocate_object(sizeof(LiveMessage))) LiveMessage(std::move(message), depth);
   nb::object object = start_object(live, message_class(live->message_->kind()));
@@ -67,7 +68,8 @@ nb::object LiveMessage::wrap(MessagePtr message, int depth) {
 
 LiveMessage& LiveMessage::of(nb::handle object) {
   if (Py_TYPE(object.ptr())->tp_dealloc == deallocate) return *static_cast<LiveMessage*>(object.ptr());
-  throw nb::type_error(fmt::format("expected a message of onnxscope.onnx, not {}", nb::inst_name(object).c_str()).c_str());
+  throw nb::type_error(
+      fmt::format("expected a message of onnxscope.onnx, not {}", nb::inst_name(object).c_str()).c_str());
 }
 
 void LiveMessage::deallocate(PyObject* object) {

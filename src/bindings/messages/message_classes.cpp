@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
-#include <span>
 #include <vector>
 
 #include "bindings/messages/field_values.h"
@@ -22,7 +22,8 @@ std::array<nb::handle, kMessageKindCount> message_classes;
 PyObject* new_message(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
   return guarded<PyObject*>(nullptr, [&] {
     if (PyTuple_GET_SIZE(arguments) != 0) throw nb::type_error("a message takes its fields as keywords");
-    const auto found = std::ranges::find(message_classes, reinterpret_cast<PyObject*>(type), [](nb::handle known) { return known.ptr(); });
+    const auto found = std::ranges::find(message_classes, reinterpret_cast<PyObject*>(type),
+                                         [](nb::handle known) { return known.ptr(); });
     if (found == message_classes.end()) throw nb::type_error("only ONNX's own messages can be made");
     nb::object message = to_python(make_message(static_cast<MessageKind>(found - message_classes.begin())));
     if (keywords != nullptr) initialize_fields(LiveMessage::of(message), nb::borrow<nb::dict>(keywords));
@@ -56,7 +57,8 @@ nb::handle make_message_class(const Schema& schema) {
   const auto* name = new std::string(fmt::format("onnxscope.onnx.{}", schema.name));
   auto* accessors = new std::vector<PyGetSetDef>();
   for (const Field& field : schema.fields) {
-    accessors->push_back({field.name.data(), get_message_field, set_message_field, nullptr, const_cast<Field*>(&field)});
+    accessors->push_back(
+        {field.name.data(), get_message_field, set_message_field, nullptr, const_cast<Field*>(&field)});
   }
   accessors->emplace_back();
   std::array slots{
@@ -78,7 +80,8 @@ nb::tuple describe_fields(MessageKind kind) {
   const MessagePtr sample = make_message(kind);
   for (const Field& field : schema_of(kind).fields) {
     const bool nested = field.in<AnyChild>(*sample) != nullptr || field.in<AnyRepeated>(*sample) != nullptr;
-    rows.append(nb::make_tuple(field.name, field.number, field.repeated, nested ? message_class(field.message_kind) : nb::none()));
+    rows.append(nb::make_tuple(field.name, field.number, field.repeated,
+                               nested ? message_class(field.message_kind) : nb::none()));
   }
   return nb::tuple(rows);
 }
@@ -110,7 +113,8 @@ void bind_messages(nb::module_& core) {
   add_message_methods(message_base);
   bind_repeated_field(module);
 
-  for (int i = 0; i < kMessageKindCount; ++i) message_classes[i] = make_message_class(schema_of(static_cast<MessageKind>(i)));
+  for (int i = 0; i < kMessageKindCount; ++i)
+    message_classes[i] = make_message_class(schema_of(static_cast<MessageKind>(i)));
   nb::dict fields;
   for (int i = 0; i < kMessageKindCount; ++i) {
     const std::string name(schema_of(static_cast<MessageKind>(i)).name);

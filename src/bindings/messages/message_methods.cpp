@@ -43,7 +43,8 @@ bool has_field(nb::handle self, const nb::str& name) {
   const Message& message = LiveMessage::of(self).read();
   if (names_oneof(message, name)) return member_of_oneof(message) != nullptr;
   const Field& field = field_named(message, name);
-  if (field.repeated) throw nb::value_error(fmt::format("{} is repeated, and has no presence: use len", field.name).c_str());
+  if (field.repeated)
+    throw nb::value_error(fmt::format("{} is repeated, and has no presence: use len", field.name).c_str());
   return count_of(message, field) > 0;
 }
 
@@ -75,7 +76,10 @@ void take_in(nb::handle self, Message& contents, Intake intake) {
   LiveMessage& live = LiveMessage::of(self);
   if (live.depth() > 1) live.check_room_for(contents, 0);
   if (intake == Intake::kMerge) return merge_message(live.edit(), contents);
-  clear_message(self);
+  // As in protobuf, what is held for an absent or empty field goes on to show the new contents.
+  for (const Field& field : schema_of(contents.kind()).fields) {
+    if (count_of(live.read(), field) > 0) live.clear(field);
+  }
   schema_of(contents.kind()).move_assign(live.edit(), contents);
 }
 
@@ -93,6 +97,7 @@ size_t take_in_bytes(nb::handle self, nb::handle encoded, nb::handle options, In
     if (bytes.size() >= kLongParse) released.emplace();
     parse_message(bytes, *parsed);
   }
+  if (intake == Intake::kReplace) clear_message(self);
   take_in(self, *parsed, intake);
   return bytes.size();
 }
@@ -138,7 +143,9 @@ void add_message_methods(nb::handle type) {
   for (const Intake intake : {Intake::kReplace, Intake::kMerge}) {
     add_method(
         type, intake == Intake::kReplace ? "ParseFromString" : "MergeFromString",
-        [intake](Self self, nb::handle encoded, nb::handle options) { return take_in_bytes(self, encoded, options, intake); },
+        [intake](Self self, nb::handle encoded, nb::handle options) {
+          return take_in_bytes(self, encoded, options, intake);
+        },
         "serialized"_a, "options"_a = nb::none());
   }
   add_method(type, "SerializeToString", serialize_to_string, "options"_a = nb::none(), "deterministic"_a = nb::none());
@@ -147,7 +154,8 @@ void add_message_methods(nb::handle type) {
   add_method(type, "__copy__", copy);
   add_method(type, "__deepcopy__", [copy](Self self, nb::handle /*memo*/) { return copy(self); });
   add_method(type, "__reduce__", [](Self self) {
-    return nb::make_tuple(self.type().attr("FromString"), nb::make_tuple(to_python_bytes(encode(LiveMessage::of(self).read()))));
+    return nb::make_tuple(self.type().attr("FromString"),
+                          nb::make_tuple(to_python_bytes(encode(LiveMessage::of(self).read()))));
   });
   add_method(type, "__eq__", message_equals, "other"_a.none());
   const auto show = [](Self self) { return to_python_text(debug_text(LiveMessage::of(self).read())); };

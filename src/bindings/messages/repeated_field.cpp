@@ -59,6 +59,11 @@ class RepeatedField {
 
   void extend(nb::handle values) const { splice(kListEnd, kListEnd, values); }
 
+  nb::object append(nb::handle value) const {
+    extend(nb::make_tuple(value));
+    return holds_messages() ? at(size() - 1) : nb::none();
+  }
+
   void insert(Py_ssize_t index, nb::handle value) const {
     const size_t position = index < 0 ? std::max<Py_ssize_t>(index + size(), 0) : index;
     splice(position, position, nb::make_tuple(value));
@@ -66,8 +71,7 @@ class RepeatedField {
 
   nb::object add(const nb::dict& fields) const {
     if (!holds_messages()) throw nb::attribute_error("add is for fields that hold messages: use append");
-    extend(nb::make_tuple(fields));
-    return at(size() - 1);
+    return append(fields);
   }
 
   nb::object pop(nb::handle key) const {
@@ -85,6 +89,10 @@ class RepeatedField {
 
   void erase_at(size_t index) const { splice(index, index + 1, nb::tuple()); }
 
+  void clear() const {
+    if (size() > 0) rearrange({});
+  }
+
   void reverse() const {
     std::vector<size_t> order = all_positions();
     std::ranges::reverse(order);
@@ -92,6 +100,7 @@ class RepeatedField {
   }
 
   void sort(nb::handle key, bool descending) const {
+    if (size() == 0) return;
     nb::list keys;
     for (const nb::handle element : copy()) keys.append(key.is_none() ? nb::borrow(element) : key(element));
     const nb::object order = nb::cast(all_positions());
@@ -153,7 +162,8 @@ Py_ssize_t list_length(PyObject* self) { return RepeatedField(self).size(); }
 // Every loop ends here with an IndexError, which is too often for a C++ exception.
 PyObject* list_item(PyObject* self, Py_ssize_t index) {
   const RepeatedField list(self);
-  if (index >= 0 && index < list.size()) return guarded<PyObject*>(nullptr, [&] { return list.at(index).release().ptr(); });
+  if (index >= 0 && index < list.size())
+    return guarded<PyObject*>(nullptr, [&] { return list.at(index).release().ptr(); });
   PyErr_SetString(PyExc_IndexError, "list index out of range");
   return nullptr;
 }
@@ -174,21 +184,25 @@ void add_list_methods(nb::handle type) {
   const auto extend = [](Self self, nb::handle values) { RepeatedField(self).extend(values); };
   add_method(type, "extend", extend);
   add_method(type, "MergeFrom", extend);
-  add_method(type, "append", [](Self self, nb::handle value) { RepeatedField(self).extend(nb::make_tuple(value)); });
+  add_method(type, "append", [](Self self, nb::handle value) { return RepeatedField(self).append(value); });
   add_method(type, "insert", [](Self self, Py_ssize_t at, nb::handle value) { RepeatedField(self).insert(at, value); });
   add_method(type, "add", [](Self self, const nb::kwargs& fields) { return RepeatedField(self).add(fields); });
-  add_method(type, "pop", [](Self self, nb::handle index) { return RepeatedField(self).pop(index); }, "index"_a = -1);
+  add_method(
+      type, "pop", [](Self self, nb::handle index) { return RepeatedField(self).pop(index); }, "index"_a = -1);
   add_method(type, "index", [](Self self, nb::handle value) { return RepeatedField(self).index_of(value); });
-  add_method(type, "count", [](Self self, nb::handle value) { return RepeatedField(self).copy().attr("count")(value); });
+  add_method(type, "count",
+             [](Self self, nb::handle value) { return RepeatedField(self).copy().attr("count")(value); });
   add_method(type, "remove", [](Self self, nb::handle value) {
     const RepeatedField list(self);
     list.erase_at(list.index_of(value));
   });
-  add_method(type, "clear", [](Self self) { RepeatedField(self).erase(nb::slice(nb::none(), nb::none(), nb::none())); });
+  add_method(type, "clear", [](Self self) { RepeatedField(self).clear(); });
   add_method(type, "reverse", [](Self self) { RepeatedField(self).reverse(); });
-  add_method(type, "sort", [](Self self, nb::handle key, bool reverse) { RepeatedField(self).sort(key, reverse); },
-             "key"_a = nb::none(), "reverse"_a = false);
-  add_method(type, "__eq__", [](Self self, nb::handle other) { return RepeatedField(self).equals(other); }, "other"_a.none());
+  add_method(
+      type, "sort", [](Self self, nb::handle key, bool reverse) { RepeatedField(self).sort(key, reverse); },
+      "key"_a = nb::none(), "reverse"_a = false);
+  add_method(
+      type, "__eq__", [](Self self, nb::handle other) { return RepeatedField(self).equals(other); }, "other"_a.none());
   add_method(type, "__repr__", [](Self self) { return nb::repr(RepeatedField(self).copy()); });
   add_method(type, "__copy__", [](Self self) { return RepeatedField(self).deep_copy(); });
   add_method(type, "__deepcopy__", [](Self self, nb::handle /*memo*/) { return RepeatedField(self).deep_copy(); });

@@ -21,7 +21,8 @@ std::string escaped_literal(std::string_view text, bool binary) {
     if (const size_t special = kSpecial.find(c); special != std::string_view::npos) {
       out += {'\\', kLetters[special]};
     } else if (c < ' ' || c == 0x7f || (binary && c > 0x7f)) {
-      out += {'\\', static_cast<char>('0' + c / 64), static_cast<char>('0' + c / 8 % 8), static_cast<char>('0' + c % 8)};
+      out +=
+          {'\\', static_cast<char>('0' + c / 64), static_cast<char>('0' + c / 8 % 8), static_cast<char>('0' + c % 8)};
     } else {
       out += static_cast<char>(c);
     }
