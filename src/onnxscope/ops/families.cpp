@@ -9,6 +9,9 @@ const OperatorTable& OperatorTable::standard() {
     OperatorTable table;
     add_constant_operators(table);
     add_control_flow_operators(table);
+    add_convolution_operators(table);
+    add_matmul_operators(table);
+    add_pooling_operators(table);
     add_normalization_operators(table);
     add_softmax_operators(table);
     add_resize_operators(table);

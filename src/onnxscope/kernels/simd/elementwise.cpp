@@ -97,10 +97,9 @@ void binary_left_scalar(Binary op, float a, const float* b, float* y, int64_t si
 }
 
 void scale_shift(const float* from, float scale, float shift, float* to, int64_t size, Activation activation) {
-  const bool relu = activation.kind == Unary::kRelu;
-  const Floats low = splat(relu ? 0 : -kInfinity), high = splat(kInfinity);
-  map(from, to, size, [&](Floats x) ONNXSCOPE_LAMBDA { return clamp(polynomial(x, scale, shift), low, high); });
-  if (!relu) HWY_NAMESPACE::unary(activation, to, to, size);
+  const Bounds bounds = bounds_of(activation);
+  map(from, to, size, [&](Floats x) ONNXSCOPE_LAMBDA { return clamp(polynomial(x, scale, shift), bounds); });
+  if (!is_clamp(activation)) HWY_NAMESPACE::unary(activation, to, to, size);
 }
 
 void add_scaled(const float* x, float scale, float* y, int64_t size) {

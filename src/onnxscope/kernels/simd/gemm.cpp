@@ -23,8 +23,6 @@ int64_t piece_size(int64_t size, int64_t most, int64_t multiple = 1) {
   return size == 0 ? multiple : round_up(ceil_div(size, ceil_div(size, most)), multiple);
 }
 
-const float* advance(const float* pointer, int64_t by) { return pointer ? pointer + by : nullptr; }
-
 Matrix from_corner(Matrix matrix, int64_t row, int64_t column) {
   matrix.data += matrix.transposed ? column * matrix.stride + row : row * matrix.stride + column;
   return matrix;
@@ -80,7 +78,7 @@ void multiply_by_block(const Gemm& product, Window of_c, Window of_b, const floa
 
 void multiply_blocks(const Gemm& product, Window of_c) {
   const int64_t depth = piece_size(product.k, kBlockDepth);
-  const int64_t width = piece_size(of_c.columns, kBlockFloats / std::max<int64_t>(depth, 32), panel_width());
+  const int64_t width = block_width(of_c.columns, depth);
   const int64_t end = of_c.column + of_c.columns;
   const auto block_at = [&](int64_t row, int64_t column) {
     return Window{row, std::min(depth, product.k - row), column, std::min(width, end - column)};
@@ -139,6 +137,10 @@ void multiply_part(const Gemm& given, int64_t part, int64_t parts) {
 }
 
 }  // namespace
+
+int64_t block_width(int64_t columns, int64_t depth) {
+  return piece_size(columns, ceil_div(kBlockFloats, std::max<int64_t>(depth, 32)), panel_width());
+}
 
 PackedMatrix::PackedMatrix(Matrix matrix, int64_t rows, int64_t columns)
     : panels_(checked_mul(checked_mul(rows, round_up(columns, panel_width())), sizeof(float))) {

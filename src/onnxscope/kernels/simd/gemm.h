@@ -38,6 +38,9 @@ class PackedMatrix {
   Buffer panels_;
 };
 
+// Steps through an operand that may be absent.
+inline const float* advance(const float* operand, int64_t by) { return operand ? operand + by : nullptr; }
+
 // Applied while a tile of the result is still in registers or in the nearest cache. Null stands for zero.
 struct Epilogue {
   float scale = 1;

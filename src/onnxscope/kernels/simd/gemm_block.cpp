@@ -1,7 +1,5 @@
 #include "onnxscope/kernels/simd/gemm_block.h"
 
-#include <limits>
-
 #include "onnxscope/base/checked.h"
 #include "onnxscope/kernels/simd/targets.h"
 
@@ -25,17 +23,13 @@ struct Tile {
   int64_t prefetch_step;
 };
 
-struct Bounds {
-  float low = -std::numeric_limits<float>::infinity(), high = std::numeric_limits<float>::infinity();
-};
-
 HWY_INLINE void finish(const Block& block, Bounds bounds, Floats sum, int64_t row, int64_t column, int64_t count) {
   const Epilogue& epilogue = block.epilogue;
   const int64_t place = row * block.c_stride + column;
   sum = hn::MulAdd(sum, splat(epilogue.scale), splat(epilogue.row_bias ? epilogue.row_bias[row] : 0));
   if (epilogue.column_bias) sum += load(epilogue.column_bias + column, count);
   if (epilogue.residual) sum += load(epilogue.residual + place, count);
-  store(clamp(sum, splat(bounds.low), splat(bounds.high)), block.c + place, count);
+  store(clamp(sum, bounds), block.c + place, count);
 }
 
 template <int kRows, int kVectors>
@@ -136,10 +130,7 @@ void pack_patches(const Patches& patches, Window window, float* panels) {
 
 void multiply_block(const Block& block) {
   const Activation activation = block.epilogue.activation;
-  Bounds bounds;
-  if (activation.kind == Unary::kRelu) bounds.low = 0;
-  if (activation.kind == Unary::kClip) bounds = {activation.alpha, activation.beta};
-  const bool finished = activation.kind <= Unary::kClip;
+  const Bounds bounds = bounds_of(activation);
 
   int64_t slivers = ceil_div(block.rows, kTileRows);
   Tile tile{.prefetch = reinterpret_cast<const char*>(block.upcoming ? block.upcoming : block.panels),
@@ -151,7 +142,7 @@ void multiply_block(const Block& block) {
       (narrow ? kTiles<kPanelVectors / 2> : kTiles<kPanelVectors>)[rows - 1](block, bounds, tile);
       tile.prefetch += tile.prefetch_step * block.depth;
     }
-    for (int64_t r = 0; r < rows && !finished; ++r) {
+    for (int64_t r = 0; r < rows && !is_clamp(activation); ++r) {
       float* row = block.c + (tile.row + r) * block.c_stride;
       simd::unary(activation, row, row, block.columns);
     }

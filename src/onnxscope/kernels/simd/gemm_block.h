@@ -12,6 +12,9 @@ inline constexpr int64_t kTileRows = 6;
 // The right-hand operand is read as panels of this many columns, each stored row after row.
 int64_t panel_width();
 
+// How many columns of this depth to take at once, for their panels to stay in the second-level cache.
+int64_t block_width(int64_t columns, int64_t depth);
+
 struct Window {
   int64_t row, rows, column, columns;
 };

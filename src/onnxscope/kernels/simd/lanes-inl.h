@@ -11,6 +11,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <limits>
+
+#include "onnxscope/kernels/simd/elementwise.h"
 
 // A loop over an array of vectors must be unrolled for the array to live in registers.
 #define ONNXSCOPE_UNROLL _Pragma("GCC unroll 16")
@@ -26,6 +29,7 @@ inline constexpr hn::ScalableTag<int32_t> kInts;
 using Floats = hn::Vec<hn::ScalableTag<float>>;
 using Ints = hn::Vec<hn::ScalableTag<int32_t>>;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr bool kIsX86 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 
 HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
@@ -94,6 +98,19 @@ HWY_INLINE Floats clamp(Floats x, Floats low, Floats high) {
   if constexpr (kIsX86) return hn::Min(high, hn::Max(low, x));
   const Floats raised = hn::IfThenElse(x < low, low, x);
   return hn::IfThenElse(raised > high, high, raised);
+}
+
+// The activations that are cheap enough to apply in registers. The others take a second pass, over cached data.
+struct Bounds {
+  float low = -kInfinity, high = kInfinity;
+};
+
+HWY_INLINE bool is_clamp(Activation activation) { return activation.kind <= Unary::kClip; }
+HWY_INLINE Floats clamp(Floats x, Bounds bounds) { return clamp(x, splat(bounds.low), splat(bounds.high)); }
+
+HWY_INLINE Bounds bounds_of(Activation activation) {
+  if (activation.kind == Unary::kClip) return {activation.alpha, activation.beta};
+  return activation.kind == Unary::kRelu ? Bounds{.low = 0} : Bounds{};
 }
 
 }  // namespace onnxscope::simd::HWY_NAMESPACE

@@ -14,8 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
 
-inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
 // Highest power first.
 template <class... Lower>
 HWY_INLINE Floats polynomial(Floats x, float highest, Lower... lower) {

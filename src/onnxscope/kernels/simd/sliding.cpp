@@ -1,0 +1,107 @@
+#include "onnxscope/kernels/simd/sliding.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "onnxscope/base/checked.h"
+#include "onnxscope/base/limits.h"
+
+namespace onnxscope::simd {
+namespace {
+
+constexpr int64_t kWidestVector = 16;
+
+// The range of i in [0, count) for which start + i * step lies in [0, size).
+std::pair<int64_t, int64_t> steps_inside(int64_t start, int64_t step, int64_t count, int64_t size) {
+  const int64_t end = std::min(count, ceil_div(std::max<int64_t>(size - start, 0), step));
+  return {std::min(end, ceil_div(std::max<int64_t>(-start, 0), step)), end};
+}
+
+void visit_tap_runs(SlidingAxes axes, TapRun outer, FunctionRef<void(const TapRun&)> visit) {
+  const SlidingAxis& axis = axes.front();
+  // Taps that only ever meet padding are skipped, however many there are.
+  const int64_t reach = (axis.output - 1) * axis.stride;
+  const auto [first_tap, end_tap] = steps_inside(reach - axis.pad, axis.dilation, axis.taps, axis.input + reach);
+  for (int64_t tap = first_tap; tap < end_tap; ++tap) {
+    const int64_t start = tap * axis.dilation - axis.pad;
+    const auto [first, end] = steps_inside(start, axis.stride, axis.output, axis.input);
+    for (int64_t i = first; i < end; ++i) {
+      const TapRun run{outer.tap * axis.taps + tap, outer.output * axis.output + i,
+                       outer.input * axis.input + start + i * axis.stride, end - i};
+      if (axes.size() == 1) {
+        visit(run);
+        break;
+      }
+      visit_tap_runs(axes.subspan(1), run, visit);
+    }
+  }
+}
+
+int64_t padded_extent(const SlidingAxis& axis) {
+  return checked_add(checked_mul(axis.output - 1, axis.stride), checked_mul(axis.taps - 1, axis.dilation) + 1);
+}
+
+// Appends `count - 1` copies of the offsets, each `step` further on.
+void repeat_offsets(std::vector<int64_t>& offsets, int64_t count, int64_t step) {
+  const size_t inner = offsets.size();
+  offsets.resize(inner * count);
+  for (size_t i = inner; i < offsets.size(); ++i) offsets[i] = offsets[i - inner] + step;
+}
+
+void require_room(int64_t floats) {
+  if (floats > limits::kTensorBytes / 64)
+    fail(ErrorKind::kLimit, "the padded input has {} elements in each channel", floats);
+}
+
+}  // namespace
+
+int64_t volume(SlidingAxes axes, int64_t SlidingAxis::*size) {
+  int64_t product = 1;
+  for (const SlidingAxis& axis : axes) product = checked_mul(product, axis.*size);
+  return product;
+}
+
+void for_each_tap_run(SlidingAxes axes, FunctionRef<void(const TapRun&)> visit) { visit_tap_runs(axes, {}, visit); }
+
+PaddedLayout::PaddedLayout(SlidingAxes axes)
+    : input_size(volume(axes, &SlidingAxis::input)),
+      output_size(volume(axes, &SlidingAxis::output)),
+      line_length(axes.back().output),
+      copy_step(axes.back().stride),
+      line_offsets{0} {
+  const SlidingAxis& last = axes.back();
+  const int64_t reach = checked_mul(last.taps - 1, last.dilation);
+  const int64_t phases = std::min(last.stride, reach + 1), phase_length = last.output + reach / last.stride;
+  require_room(size = checked_mul(phases, phase_length));
+  for (int64_t at = 0; at <= reach; at += last.dilation) {
+    tap_offsets.push_back(at % last.stride * phase_length + at / last.stride);
+  }
+  for (int64_t phase = 0; phase < phases; ++phase) {
+    const auto [first, end] = steps_inside(phase - last.pad, last.stride, phase_length, last.input);
+    if (first < end)
+      copies.push_back({phase - last.pad + first * last.stride, phase * phase_length + first, end - first});
+  }
+
+  int64_t input_pitch = last.input;
+  for (auto axis = axes.rbegin() + 1; axis != axes.rend(); ++axis) {
+    // With one tap, the rows that the stride skips need no place.
+    const int64_t skip = axis->taps == 1 ? axis->stride : 1;
+    const int64_t rows = ceil_div(padded_extent(*axis), skip);
+    require_room(checked_mul(size, rows));
+    repeat_offsets(tap_offsets, axis->taps, checked_mul(axis->dilation, size));
+    repeat_offsets(line_offsets, axis->output, checked_mul(axis->stride / skip, size));
+    const std::vector<Copy> inner = std::exchange(copies, {});
+    const auto [first, end] = steps_inside(-axis->pad, skip, rows, axis->input);
+    copies.reserve(inner.size() * (end - first));
+    for (int64_t row = first; row < end; ++row) {
+      for (const Copy& copy : inner) {
+        copies.push_back({copy.from + (row * skip - axis->pad) * input_pitch, copy.to + row * size, copy.count});
+      }
+    }
+    size *= rows;
+    input_pitch *= axis->input;
+  }
+  size += kWidestVector;
+}
+
+}  // namespace onnxscope::simd

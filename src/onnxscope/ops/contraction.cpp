@@ -1,0 +1,26 @@
+#include "onnxscope/ops/contraction.h"
+
+namespace onnxscope {
+
+Cost contraction_cost(const OpContext& context, const Dim& depth, std::initializer_list<int> addends, int64_t steps) {
+  for (const int input : addends) steps += context.has_input(input) ? 1 : 0;
+  if (context.attributes().has("activation")) ++steps;
+  const Dim outputs = product(context.output_shape(0));
+  return {.macs = outputs * depth, .other_flops = outputs * steps};
+}
+
+void require_per_channel(const OpContext& context, std::initializer_list<int> inputs, const Dim& channels) {
+  for (const int input : inputs) {
+    if (context.has_input(input) && context.has_shape(input) && surely_differ(context.elements(input), 1)) {
+      require_elements(context, input, channels);
+    }
+  }
+}
+
+void require_elements(const OpContext& context, int input, const Dim& count) {
+  if (context.has_input(input) && context.has_shape(input) && surely_differ(context.elements(input), count)) {
+    fail("input {} must hold {} elements, but its shape is {}", input, count, text_of(context.shape(input)));
+  }
+}
+
+}  // namespace onnxscope
