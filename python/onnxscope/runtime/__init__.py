@@ -1,0 +1,24 @@
+"""Runs ONNX models on the built-in runtime, in which every parallel region can be measured."""
+
+from onnxscope.runtime import backend
+from onnxscope.runtime._context import KernelContext, Opset, RuntimeContext, default_opset, tensor_from_proto
+from onnxscope.runtime._regions import ParallelRegionCollector, ParallelRegionEvent, ParallelRegionReport, WorkerShare
+from onnxscope.runtime._session import KernelInfo, RuntimeParameters, RuntimeSession, RuntimeSessionOptions, operators
+
+__all__ = [
+    "KernelContext",
+    "KernelInfo",
+    "Opset",
+    "ParallelRegionCollector",
+    "ParallelRegionEvent",
+    "ParallelRegionReport",
+    "RuntimeContext",
+    "RuntimeParameters",
+    "RuntimeSession",
+    "RuntimeSessionOptions",
+    "WorkerShare",
+    "backend",
+    "default_opset",
+    "operators",
+    "tensor_from_proto",
+]

@@ -1,0 +1,54 @@
+"""Each of the onnx package's node cases passes, or is refused by name: none gives a wrong result."""
+
+import numpy as np
+import onnx
+import pytest
+from node_cases import node_cases
+
+from onnxscope import UnsupportedError
+from onnxscope.runtime import backend
+
+
+def assert_matches(actual, expected, rtol, atol):
+    """By the rules of onnx.backend.test, which cannot compare sequences of unequal tensors or empty optionals."""
+    if expected is None or isinstance(expected, list):
+        assert type(actual) is type(expected)
+        for item, expected_item in zip(actual or [], expected or [], strict=True):
+            assert_matches(item, expected_item, rtol, atol)
+    elif expected.dtype.kind in "OU":
+        assert actual.dtype == object
+        assert actual.tolist() == expected.tolist()
+    else:
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if expected.dtype.kind in "biu":
+            np.testing.assert_array_equal(actual, expected)
+        else:
+            wide = np.complex128 if expected.dtype.kind == "c" else np.float64
+            rtol = max(rtol, 2**-6) if expected.dtype.name == "bfloat16" else rtol
+            np.testing.assert_allclose(actual.astype(wide), expected.astype(wide), rtol, atol)
+
+
+def op_types(graph):
+    for node in graph.node:
+        yield node.op_type
+        for attribute in node.attribute:
+            yield from op_types(attribute.g)
+
+
+@pytest.mark.parametrize("case", node_cases(), ids=lambda case: case.name)
+def test_case(case):
+    try:
+        prepared = backend.prepare(case.model)
+    except UnsupportedError as refusal:
+        assert any(f"{name}:" in str(refusal) for name in op_types(onnx.load_from_string(case.model).graph))
+        pytest.skip(f"refused:{str(refusal).partition(':')[2]}")
+    for inputs, expected in case.data_sets:
+        for _ in range(2):  # the second run reuses the plans and the memory of the first
+            outputs = prepared.run(inputs)
+            for name, value in expected.items():
+                assert_matches(outputs[name], value, case.rtol, case.atol)
+
+
+def test_most_of_the_default_domain_is_accepted():
+    accepted = [backend.is_compatible(case.model) for case in node_cases() if case.default_domain]
+    assert np.mean(accepted) >= 0.85

@@ -1,0 +1,41 @@
+"""The published models agree with onnxruntime on random inputs."""
+
+import json
+
+import numpy as np
+import pytest
+from runtime_support import assert_agree, reference, session_of
+from support import data
+
+from onnxscope import UnsupportedError
+
+CASES = {
+    name: case for name, case in json.loads(data("models/cases.json").read_text()).items() if case["runs_in_onnxruntime"]
+}
+REFUSED = {"skl_random_forest.onnx": "ZipMap"}
+
+
+def random_input(name, given, rng):
+    dtype = np.dtype(object if given["dtype"] == "string" else given["dtype"])
+    if "values" in given:
+        return np.array(given["values"], dtype)
+    if dtype.kind == "f":
+        return rng.random(given["shape"]).astype(dtype)
+    if "mask" in name or "type" in name:
+        return np.full(given["shape"], given["fill"], dtype)
+    return rng.integers(0, 10, given["shape"]).astype(dtype)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_model_agrees_with_onnxruntime(name):
+    path = data("models") / name
+    if name in REFUSED:
+        with pytest.raises(UnsupportedError, match=REFUSED[name]):
+            session_of(path)
+        return
+    rng = np.random.default_rng(0)
+    feeds = {key: random_input(key, given, rng) for key, given in CASES[name]["inputs"].items()}
+    expected = reference(path, feeds)
+    half = any(value.dtype == np.float16 for value in expected.values())
+    for threads, fuse in (1, True), (3, True), (2, False):
+        assert_agree(session_of(path, threads, fuse=fuse).run(feeds), expected, 1e-2 if half else 2e-4)
