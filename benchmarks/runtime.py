@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
 from harness import isolated, peak_mb, print_setting, print_table
 
 Feeds = dict[str, np.ndarray]
@@ -51,7 +52,9 @@ def seconds_of(run: Runner, feeds: Feeds) -> float:
     return time.perf_counter() - start
 
 
-def measure(engine: Callable[[], Callable[[Path, int], Runner]], path: Path, feeds: Feeds, threads: int, seconds: float) -> Result:
+def measure(
+    engine: Callable[[], Callable[[Path, int], Runner]], path: Path, feeds: Feeds, threads: int, seconds: float
+) -> Result:
     start = engine()  # importing is left out
     began = time.perf_counter()
     run = start(path, threads)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from harness import cached
 from onnx import numpy_helper, parser
+
+from harness import cached
 
 Feeds = dict[str, np.ndarray]
 Workload = tuple[Path, Feeds]

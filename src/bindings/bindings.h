@@ -9,5 +9,6 @@ namespace nb = nanobind;
 void bind_errors(nb::module_& core);
 void bind_messages(nb::module_& core);
 void bind_onnx(nb::module_& core);
+void bind_runtime(nb::module_& core);
 
 }  // namespace onnxscope::python

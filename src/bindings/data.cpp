@@ -20,7 +20,7 @@ std::optional<Tensor> borrow_common_array(nb::handle array) {
     return std::nullopt;
   }
   const std::string_view format = view.format;
-  const DataType type = format == "f"                          ? DataType::kFloat32
+  const DataType type = format == "f"                         ? DataType::kFloat32
                         : format == "l" && view.itemsize == 8 ? DataType::kInt64
                                                               : DataType::kUndefined;
   Shape shape(view.shape, view.shape + view.ndim);
@@ -32,12 +32,14 @@ std::optional<Tensor> borrow_common_array(nb::handle array) {
 nb::object float_array_over(const Tensor& tensor) {
   const nb::capsule owner(new Bytes(tensor.bytes()), [](void* held) noexcept { delete static_cast<Bytes*>(held); });
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  return nb::ndarray<nb::numpy, float>(static_cast<float*>(tensor.storage().get()), shape.size(), shape.data(), owner).cast();
+  return nb::ndarray<nb::numpy, float>(static_cast<float*>(tensor.storage().get()), shape.size(), shape.data(), owner)
+      .cast();
 }
 
 nb::object tensor_to_python(const Tensor& tensor) {
   const DataType type = tensor.type();
-  if (type == DataType::kString) return array_of_strings({tensor.data<std::string>(), static_cast<size_t>(tensor.size())}, tensor.shape());
+  if (type == DataType::kString)
+    return array_of_strings({tensor.data<std::string>(), static_cast<size_t>(tensor.size())}, tensor.shape());
   if (type == DataType::kFloat32 && tensor.size() > 0) return float_array_over(tensor);
   if (bit_width(type) >= 8) return array_over(tensor.bytes(), type, tensor.shape(), true);
   const Buffer elements(tensor.size());
@@ -73,7 +75,7 @@ nb::object datum_to_python(const Datum& datum) {
   if (datum.kind == Datum::Kind::kTensor) return tensor_to_python(datum.tensor);
   nb::list items;
   for (const Tensor& item : datum.sequence) items.append(tensor_to_python(item));
-  return std::move(items);
+  return items;
 }
 
 }  // namespace onnxscope::python

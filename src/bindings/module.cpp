@@ -9,4 +9,5 @@ NB_MODULE(_core, module) {
   bind_errors(module);
   bind_messages(module);
   bind_onnx(module);
+  bind_runtime(module);
 }

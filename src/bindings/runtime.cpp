@@ -28,7 +28,8 @@ nb::list texts_to_python(const std::vector<std::string_view>& texts) {
 nb::dict event_fields(const ParallelRegionEvent& event) {
   nb::list workers;
   for (const WorkerShare& share : event.workers) {
-    workers.append(nb::make_tuple(share.worker, share.start_delay_ns, share.busy_time_ns, share.usage.cpu_time_ns, share.iterations));
+    workers.append(nb::make_tuple(share.worker, share.start_delay_ns, share.busy_time_ns, share.usage.cpu_time_ns,
+                                  share.iterations));
   }
   const Counts& counts = event.usage.counts;
   nb::dict fields;
@@ -121,14 +122,15 @@ void bind_runtime(nb::module_& core) {
       .def("report", [](const Collector& collector) { return region_report_parts(collector.report()); })
       .def("clear", &Collector::clear);
   nb::class_<RuntimeSession>(module, "Session")
-      .def("__init__", make_session, nb::arg("model").none(), nb::arg("threads"), nb::arg("collector").none(), nb::arg("fuse"),
-           nb::arg("override_initializers"))
+      .def("__init__", make_session, nb::arg("model").none(), nb::arg("threads"), nb::arg("collector").none(),
+           nb::arg("fuse"), nb::arg("override_initializers"))
       .def("run", run_session)
       .def("threads", &RuntimeSession::threads)
       .def("input_names", [](const RuntimeSession& session) { return texts_to_python(session.input_names()); })
       .def("output_names", [](const RuntimeSession& session) { return texts_to_python(session.output_names()); })
       .def("kernels", session_kernels)
-      .def("parallel_region_report", [](const RuntimeSession& session) { return region_report_parts(session.parallel_region_report()); });
+      .def("parallel_region_report",
+           [](const RuntimeSession& session) { return region_report_parts(session.parallel_region_report()); });
   module.def("operators", runnable_operator_names);
 }
 

@@ -3,8 +3,8 @@
 import numpy as np
 import onnx
 import pytest
-from node_cases import node_cases
 
+from node_cases import node_cases
 from onnxscope import UnsupportedError
 from onnxscope.runtime import backend
 

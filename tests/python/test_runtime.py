@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnx
 import pytest
-from runtime_support import assert_agree, model_of, normal, reference, session_of
-from support import ROOT
 
 from onnxscope import InputError, UnsupportedError, runtime
+from runtime_support import assert_agree, model_of, normal, reference, session_of
+from support import ROOT
 
 ABS = model_of("(float[N] x) => (float[N] y) { y = Abs(x) }")
 FLATTEN = model_of("""(float[A, B, 3] x) => (float[] y) <int64[1] any = {-1}> {
@@ -111,7 +111,8 @@ def test_sizes_that_depend_on_the_data():
 
 LOOP = model_of("""(int64 trips, float limit, float[1] start) => (float[] grown, float[] sums) {
     yes = Constant<value = bool {1}>()
-    grown, sums = Loop(trips, yes, start) <body = b (int64 i, bool go, float[?] old) => (bool more, float[?] new, float sum) {
+    grown, sums = Loop(trips, yes, start)
+      <body = b (int64 i, bool go, float[?] old) => (bool more, float[?] new, float sum) {
         new = Concat<axis = 0>(old, start)  sum = ReduceSum<keepdims = 0>(new)  more = Less(sum, limit) }> }""")
 
 
@@ -154,7 +155,8 @@ def test_a_branch_that_the_shapes_contradict_fails_only_when_taken():
 
 def test_a_value_that_changes_its_type_is_an_error():
     model = model_of("""(bool c, float[3] x) => (float[] z) {
-        y = If(c) <then_branch = t () => (int8[] a) { a = Cast<to = 3>(x) }, else_branch = e () => (float[] b) { b = Neg(x) }>
+        y = If(c) <then_branch = t () => (int8[] a) { a = Cast<to = 3>(x) },
+                   else_branch = e () => (float[] b) { b = Neg(x) }>
         z = Abs(y) }""")
     with pytest.raises(InputError, match="'y' must be float32, but it is int8"):
         session_of(model).run({"c": np.array(True), "x": normal(3)})

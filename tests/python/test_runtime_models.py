@@ -4,13 +4,15 @@ import json
 
 import numpy as np
 import pytest
+
+from onnxscope import UnsupportedError
 from runtime_support import assert_agree, reference, session_of
 from support import data
 
-from onnxscope import UnsupportedError
-
 CASES = {
-    name: case for name, case in json.loads(data("models/cases.json").read_text()).items() if case["runs_in_onnxruntime"]
+    name: case
+    for name, case in json.loads(data("models/cases.json").read_text()).items()
+    if case["runs_in_onnxruntime"]
 }
 REFUSED = {"skl_random_forest.onnx": "ZipMap"}
 

@@ -74,7 +74,12 @@ def run_model(model: Any, inputs: Any, device: str = "CPU", **kwargs: Any) -> Ou
 
 
 def run_node(
-    node: Any, inputs: Any, device: str = "CPU", outputs_info: Any = None, opset_version: int | None = None, **kwargs: Any
+    node: Any,
+    inputs: Any,
+    device: str = "CPU",
+    outputs_info: Any = None,
+    opset_version: int | None = None,
+    **kwargs: Any,
 ) -> Outputs:
     _require_device(device)
     context = RuntimeContext(None if opset_version is None else KernelContext(default_opset(opset_version)))
