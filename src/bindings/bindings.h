@@ -10,5 +10,6 @@ void bind_errors(nb::module_& core);
 void bind_messages(nb::module_& core);
 void bind_onnx(nb::module_& core);
 void bind_runtime(nb::module_& core);
+void bind_trace(nb::module_& core);
 
 }  // namespace onnxscope::python

@@ -10,4 +10,5 @@ NB_MODULE(_core, module) {
   bind_messages(module);
   bind_onnx(module);
   bind_runtime(module);
+  bind_trace(module);
 }

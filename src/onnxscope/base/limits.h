@@ -24,6 +24,7 @@ inline constexpr int64_t kExpressionCharacters = 16384;
 inline constexpr int64_t kDecompressedBytes = int64_t{8} << 30;
 inline constexpr int64_t kTraceEventBytes = int64_t{16} << 20;
 inline constexpr int64_t kDamagedTraceEvents = 100;
+inline constexpr int64_t kEventTableCells = 250'000'000;
 inline constexpr int64_t kKernelSamples = 100'000'000;
 
 inline constexpr int64_t kTensorBytes = int64_t{64} << 30;

@@ -59,7 +59,7 @@ class EventCollector::Batch : public EventBatch {
     event.node_index = fields_.node_index;
     event.memory = fields_.memory;
     event.pool = fields_.pool;
-    event.worker_tasks = keep(std::span<const int64_t>(fields_.worker_tasks));
+    event.worker_tasks = keep_all<int64_t>(fields_.worker_tasks);
   }
 
   void deliver() override {
@@ -88,13 +88,15 @@ class EventCollector::Batch : public EventBatch {
     std::span<const int64_t> worker_tasks;
   };
 
-  template <class View>
-  View keep(View view) {
-    if (view.empty()) return {};
-    auto* copy = std::pmr::polymorphic_allocator<typename View::value_type>(&storage_).allocate(view.size());
-    std::copy(view.begin(), view.end(), copy);
-    return {copy, view.size()};
+  template <class T>
+  std::span<const T> keep_all(std::span<const T> items) {
+    if (items.empty()) return {};
+    T* copy = std::pmr::polymorphic_allocator<T>(&storage_).allocate(items.size());
+    std::copy(items.begin(), items.end(), copy);
+    return {copy, items.size()};
   }
+
+  std::string_view keep(std::string_view text) { return {keep_all<char>(text).data(), text.size()}; }
 
   void file(const Event& event) {
     const auto thread = static_cast<Timeline::Id>(event.place.thread);
