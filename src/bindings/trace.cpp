@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "bindings/bindings.h"
+#include "bindings/python_bytes.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/file.h"
 #include "onnxscope/base/limits.h"
@@ -43,8 +44,7 @@ class TapePlayer {
   int64_t next_number() { return tape_.tokens[at_++].value; }
 
   const nb::object& text(int64_t id) {
-    const std::string& text = tape_.texts[static_cast<int32_t>(id)];
-    if (!texts_[id]) texts_[id] = nb::str(text.data(), text.size());
+    if (!texts_[id]) texts_[id] = to_python_text(tape_.texts[static_cast<int32_t>(id)]);
     return texts_[id];
   }
 

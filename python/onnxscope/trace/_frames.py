@@ -72,7 +72,12 @@ def js_profile_to_dataframe(
         return native.read_rows(filename)
     pandas = optional_module("pandas")
     left_out = [] if with_shape else [column.removeprefix("args_") for column in _SHAPE_COLUMNS]
-    frame = pandas.DataFrame(native.read_columns(filename, left_out))
+    columns = native.read_columns(filename, left_out)
+    # pandas would first search each list for nested sequences, which takes longer than all the rest.
+    arrays = {key: np.fromiter(cells, object, len(cells)) for key, cells in columns.items()}
+    frame = pandas.DataFrame(
+        {key: pandas.Series(cells, copy=False).infer_objects() for key, cells in arrays.items()}, copy=False
+    )
     if not {"name", "ts", "dur"} <= set(frame.columns):
         raise InputError(f"{filename}: this is not a trace from onnxruntime: it holds no event with a name and a time")
     return post_process_df_profile(

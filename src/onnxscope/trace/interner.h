@@ -1,10 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 namespace onnxscope {
@@ -12,24 +11,26 @@ namespace onnxscope {
 // Numbers distinct strings from 0, in the order in which they are first seen.
 class Interner {
  public:
-  Interner() = default;
-  Interner(Interner&&) = default;
-  Interner& operator=(Interner&&) = default;
+  int32_t intern(std::string_view text);
 
-  int32_t intern(std::string_view text) {
-    if (const auto found = ids_.find(text); found != ids_.end()) return found->second;
-    const int32_t id = size();
-    ids_.emplace(texts_.emplace_back(text), id);
-    return id;
-  }
+  // Valid until the next string is added.
+  std::string_view operator[](int32_t id) const { return {bytes_.data() + starts_[id], starts_[id + 1] - starts_[id]}; }
 
-  const std::string& operator[](int32_t id) const { return texts_[id]; }
-  int32_t size() const { return static_cast<int32_t>(texts_.size()); }
-  std::vector<std::string> texts() const { return {texts_.begin(), texts_.end()}; }
+  int32_t size() const { return static_cast<int32_t>(starts_.size()) - 1; }
+  std::vector<std::string> texts() const;
 
  private:
-  std::deque<std::string> texts_;  // never moves a string, so the keys below stay valid
-  std::unordered_map<std::string_view, int32_t> ids_;
+  struct Slot {
+    uint32_t hash = 0;
+    int32_t id = -1;
+  };
+
+  Slot& slot_for(std::string_view text, uint32_t hash);
+  void grow();
+
+  std::string bytes_;
+  std::vector<size_t> starts_ = {0};
+  std::vector<Slot> slots_ = std::vector<Slot>(64);  // open addressing; a power of two, at most half full
 };
 
 }  // namespace onnxscope

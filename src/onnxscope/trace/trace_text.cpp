@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/input_file.h"
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/limits.h"
-#include "onnxscope/base/mapped_pages.h"
 #include "onnxscope/base/unicode.h"
 
 namespace onnxscope {
@@ -92,8 +92,7 @@ std::string_view unwrap(std::string_view object) {
 
 }  // namespace
 
-TraceText::TraceText(Bytes contents, bool mapped) : contents_(std::move(contents)) {
-  mapped_ = mapped && !is_gzip(contents_.text()) && !is_utf16(contents_.text());
+TraceText::TraceText(Bytes contents) : contents_(std::move(contents)) {
   if (is_gzip(contents_.text())) contents_ = Bytes::from_string(gunzip(contents_.text()));
   if (is_utf16(contents_.text())) contents_ = Bytes::from_string(from_utf16(contents_.text()));
 
@@ -111,16 +110,10 @@ TraceText::TraceText(Bytes contents, bool mapped) : contents_(std::move(contents
   events_ = skip_over(bare_list_ ? text.substr(1) : unwrap(text));
 }
 
-TraceText TraceText::open(const Path& path) {
-  if (path == "-") return TraceText(map_file("/dev/stdin"));
-  Bytes contents = map_file(path);
-  std::error_code no_size;
-  const bool mapped = std::filesystem::file_size(path, no_size) == contents.size();
-  return TraceText(std::move(contents), mapped);
-}
+TraceText TraceText::open(const Path& path) { return TraceText(map_file(path == "-" ? "/dev/stdin" : path)); }
 
 void TraceText::release(std::string_view part) const {
-  if (mapped_) release_mapped_pages(part);
+  release_mapped_pages(contents_.slice(part.data() - contents_.text().data(), part.size()));
 }
 
 }  // namespace onnxscope

@@ -12,7 +12,7 @@ namespace onnxscope {
 class TraceText {
  public:
   // Throws unless the contents begin like a list of events.
-  explicit TraceText(Bytes contents, bool mapped = false);
+  explicit TraceText(Bytes contents);
 
   // "-" is standard input.
   static TraceText open(const Path& path);
@@ -29,7 +29,6 @@ class TraceText {
  private:
   Bytes contents_;
   std::string_view events_;
-  bool mapped_ = false;
   bool bare_list_ = false;
 };
 
