@@ -17,10 +17,4 @@ void require_per_channel(const OpContext& context, std::initializer_list<int> in
   }
 }
 
-void require_elements(const OpContext& context, int input, const Dim& count) {
-  if (context.has_input(input) && context.has_shape(input) && surely_differ(context.elements(input), count)) {
-    fail("input {} must hold {} elements, but its shape is {}", input, count, text_of(context.shape(input)));
-  }
-}
-
 }  // namespace onnxscope

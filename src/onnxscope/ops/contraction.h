@@ -15,7 +15,4 @@ Cost contraction_cost(const OpContext& context, const Dim& depth, std::initializ
 // Each of the inputs that the node has must hold one element, or one for each of the `channels`.
 void require_per_channel(const OpContext& context, std::initializer_list<int> inputs, const Dim& channels);
 
-// An input that the node has must hold this many elements.
-void require_elements(const OpContext& context, int input, const Dim& count);
-
 }  // namespace onnxscope

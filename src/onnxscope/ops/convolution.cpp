@@ -1,5 +1,6 @@
 #include "onnxscope/ops/contraction.h"
 #include "onnxscope/ops/families.h"
+#include "onnxscope/ops/input_checks.h"
 #include "onnxscope/ops/rules.h"
 #include "onnxscope/ops/window.h"
 

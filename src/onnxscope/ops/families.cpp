@@ -15,6 +15,18 @@ const OperatorTable& OperatorTable::standard() {
     add_normalization_operators(table);
     add_softmax_operators(table);
     add_resize_operators(table);
+    add_fused_normalization_operators(table);
+    add_gated_activation_operators(table);
+    add_attention_operators(table);
+    add_contrib_attention_operators(table);
+    add_rotary_operators(table);
+    add_linear_attention_operators(table);
+    add_expert_operators(table);
+    add_einsum_operators(table);
+    add_recurrent_operators(table);
+    add_sampling_operators(table);
+    add_signal_operators(table);
+    add_loss_operators(table);
     return table;
   }();
   return standard_table;

@@ -12,5 +12,17 @@ void add_pooling_operators(OperatorTable& table);
 void add_normalization_operators(OperatorTable& table);
 void add_softmax_operators(OperatorTable& table);
 void add_resize_operators(OperatorTable& table);
+void add_fused_normalization_operators(OperatorTable& table);
+void add_gated_activation_operators(OperatorTable& table);
+void add_attention_operators(OperatorTable& table);
+void add_contrib_attention_operators(OperatorTable& table);
+void add_rotary_operators(OperatorTable& table);
+void add_linear_attention_operators(OperatorTable& table);
+void add_expert_operators(OperatorTable& table);
+void add_einsum_operators(OperatorTable& table);
+void add_recurrent_operators(OperatorTable& table);
+void add_sampling_operators(OperatorTable& table);
+void add_signal_operators(OperatorTable& table);
+void add_loss_operators(OperatorTable& table);
 
 }  // namespace onnxscope

@@ -6,6 +6,7 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/ops/contraction.h"
 #include "onnxscope/ops/families.h"
+#include "onnxscope/ops/input_checks.h"
 #include "onnxscope/ops/rules.h"
 
 namespace onnxscope {

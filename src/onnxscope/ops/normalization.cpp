@@ -3,16 +3,11 @@
 #include <algorithm>
 
 #include "onnxscope/ops/families.h"
+#include "onnxscope/ops/input_checks.h"
 #include "onnxscope/ops/rules.h"
 
 namespace onnxscope {
 namespace {
-
-void require_parameter_count(const OpContext& context, int index, const Dim& count) {
-  if (!context.has_shape(index)) return;
-  require(!surely_differ(context.elements(index), count), "input {} must hold {} values, but holds {}", index, count,
-          context.elements(index));
-}
 
 void batch_norm_shape(OpContext& context) {
   const BatchNormAttributes attributes(context.attributes(), context.node());
@@ -21,7 +16,7 @@ void batch_norm_shape(OpContext& context) {
   context.set_shape(0, x);
   const Dim channels = x.size() > 1 ? x[1] : 1;
   const Dim statistics = attributes.spatial ? channels : product(std::span(x).subspan(1));
-  for (int i = 1; i <= 4; ++i) require_parameter_count(context, i, statistics);
+  for (int i = 1; i <= 4; ++i) require_elements(context, i, statistics);
   for (int i = 1; i < context.output_count(); ++i) context.set_shape(i, context.shape(3));
 }
 
@@ -33,17 +28,17 @@ Cost batch_norm_cost(const OpContext& context) {
 void instance_norm_shape(OpContext& context) {
   const Dims& x = context.shape_of_rank_at_least(0, 2);
   context.set_shape(0, x);
-  for (const int i : {1, 2}) require_parameter_count(context, i, x[1]);
+  for (const int i : {1, 2}) require_elements(context, i, x[1]);
 }
 
 // Scale and bias were given for each group at first, and for each channel since opset 21.
 void group_norm_shape(OpContext& context) {
   const Dims& x = context.shape_of_rank_at_least(0, 2);
   context.set_shape(0, x);
-  const int64_t groups = context.attributes().integer("num_groups");
-  require(groups > 0 && !surely_differ(floor_mod(x[1], groups), 0), "{} channels do not make {} groups", x[1], groups);
+  const int64_t groups = positive_attribute(context.attributes(), "num_groups");
+  divide_evenly(x[1], groups, "groups");
   const bool per_group = context.has_shape(1) && context.elements(1) == groups;
-  for (const int i : {1, 2}) require_parameter_count(context, i, per_group ? groups : x[1]);
+  for (const int i : {1, 2}) require_elements(context, i, per_group ? groups : x[1]);
 }
 
 void layer_norm_shape(OpContext& context) {
@@ -55,7 +50,7 @@ void layer_norm_shape(OpContext& context) {
   std::fill(statistics.begin() + normalize_axis(attributes.axis, std::ssize(x)), statistics.end(), 1);
   for (const int i : {1, 2}) {
     context.set_shape(i, statistics);
-    if (context.has_input(i) && context.has_shape(i)) require_broadcastable(context.shape(i), x);
+    require_broadcast_to(context, i, x);
   }
 }
 
@@ -100,12 +95,10 @@ LayerNormAttributes::LayerNormAttributes(const Attributes& attributes)
       stash_type(attributes.type("stash_type", DataType::kFloat32)) {}
 
 LrnAttributes::LrnAttributes(const Attributes& attributes)
-    : size(attributes.integer("size")),
+    : size(positive_attribute(attributes, "size")),
       alpha(attributes.real("alpha", 1e-4F)),
       beta(attributes.real("beta", 0.75F)),
-      bias(attributes.real("bias", 1)) {
-  require(size > 0, "size must be positive, but is {}", size);
-}
+      bias(attributes.real("bias", 1)) {}
 
 std::vector<int64_t> mean_variance_axes(const Attributes& attributes) {
   if (attributes.has("axes")) return attributes.integers("axes");
