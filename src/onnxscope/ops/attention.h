@@ -9,7 +9,8 @@ inline constexpr std::string_view kOnnxPreview = "ai.onnx.preview";
 
 // Queries, keys or values, whatever their layout.
 struct HeadSizes {
-  // From [batch, heads, positions, size], or from [batch, positions, heads * size] given the attribute that counts heads.
+  // From [batch, heads, positions, size], or from [batch, positions, heads * size] given the attribute that counts
+  // heads.
   static HeadSizes of_input(const OpContext& context, int index, std::string_view heads_attribute);
 
   Dims heads_first() const { return {batch, heads, positions, size}; }

@@ -54,7 +54,8 @@ AttentionSizes projected_sizes(const OpContext& context, const ProjectedAttentio
 
 Cost with_projection(const OpContext& context, Cost cost) {
   const Dims& x = context.shape(0);
-  const Dim projected = product(std::span(x).first(x.size() - 1)) * context.shape(ProjectedAttentionInputs::kWeights)[1];
+  const Dim projected =
+      product(std::span(x).first(x.size() - 1)) * context.shape(ProjectedAttentionInputs::kWeights)[1];
   cost.macs += projected * x.back();
   cost.other_flops += projected * count_inputs(context, {ProjectedAttentionInputs::kBias});
   return cost;
@@ -237,7 +238,8 @@ void sparse_attention_shape(OpContext& context) {
 
 Cost sparse_attention_cost(const OpContext& context) { return grouped_cost(context, 7, 9); }
 
-// The packed forms take [tokens, ...] without the padding. Their scores are counted with it, as a mask earns no discount.
+// The packed forms take [tokens, ...] without the padding. Their scores are counted with it, as a mask earns no
+// discount.
 AttentionSizes packed_attention_sizes(const OpContext& context) {
   const Dims& padded = context.shape(3, 2);
   return projected_sizes(context, padded[0], padded[1]);
@@ -306,10 +308,38 @@ void add_contrib_attention_operators(OperatorTable& table) {
   table.add(multi_head_attention("DecoderMaskedMultiHeadAttention", {1, 11},
                                  {.bias = 10, .mask = 3, .score_bias = 4, .past_key = 5, .past_length = 7},
                                  inputs_at(3, 7, 8, 9)));
-  table.add({kMicrosoft, "GroupQueryAttention", 1, {7, 17}, {1, 4}, group_query_shape, group_query_cost, inputs_at(5, 6, 9, 16)});
-  table.add({kMicrosoft, "SparseAttention", 1, {9, 11}, 3, sparse_attention_shape, sparse_attention_cost, inputs_at(5, 6, 7, 8)});
-  table.add({kMicrosoft, "PackedAttention", 1, {5, 6}, 1, packed_shape(packed_attention_sizes), packed_attention_cost, inputs_at(3, 4)});
-  table.add({kMicrosoft, "PackedMultiHeadAttention", 1, {6, 7}, 1, packed_shape(packed_multi_head_sizes), packed_multi_head_cost, inputs_at(4, 5)});
+  table.add({kMicrosoft,
+             "GroupQueryAttention",
+             1,
+             {7, 17},
+             {1, 4},
+             group_query_shape,
+             group_query_cost,
+             inputs_at(5, 6, 9, 16)});
+  table.add({kMicrosoft,
+             "SparseAttention",
+             1,
+             {9, 11},
+             3,
+             sparse_attention_shape,
+             sparse_attention_cost,
+             inputs_at(5, 6, 7, 8)});
+  table.add({kMicrosoft,
+             "PackedAttention",
+             1,
+             {5, 6},
+             1,
+             packed_shape(packed_attention_sizes),
+             packed_attention_cost,
+             inputs_at(3, 4)});
+  table.add({kMicrosoft,
+             "PackedMultiHeadAttention",
+             1,
+             {6, 7},
+             1,
+             packed_shape(packed_multi_head_sizes),
+             packed_multi_head_cost,
+             inputs_at(4, 5)});
   table.add({kMicrosoft, "RemovePadding", 1, 2, 4, remove_padding_shape, moves_selection, inputs_at(1)});
   table.add({kMicrosoft, "RestorePadding", 1, 2, 1, restore_padding_shape, moves_data, inputs_at(1)});
   table.add({kMicrosoft, "RelativePositionBias", 1, 3, 1, relative_position_bias_shape, moves_data, inputs_at(1, 2)});

@@ -27,7 +27,8 @@ struct MultiHeadInputs {
   int bias, mask, score_bias, past_key, past_length;
 };
 
-inline constexpr MultiHeadInputs kMultiHeadInputs{.bias = 3, .mask = 4, .score_bias = 5, .past_key = 6, .past_length = 8};
+inline constexpr MultiHeadInputs kMultiHeadInputs{
+    .bias = 3, .mask = 4, .score_bias = 5, .past_key = 6, .past_length = 8};
 
 struct GroupQueryInputs {
   static constexpr int kPastKey = 3;

@@ -62,9 +62,23 @@ Cost fused_group_norm_cost(const OpContext& context) {
 }  // namespace
 
 void add_fused_normalization_operators(OperatorTable& table) {
-  table.add({kMicrosoft, "SkipLayerNormalization", 1, {3, 5}, {1, 4}, skip_norm_shape, skip_norm_cost(kLayerNormSteps)});
-  table.add({kMicrosoft, "SkipSimplifiedLayerNormalization", 1, {3, 4}, {1, 4}, skip_norm_shape, skip_norm_cost(kRmsNormSteps)});
-  table.add({kMicrosoft, "EmbedLayerNormalization", 1, {7, 9}, {1, 3}, embed_norm_shape, embed_norm_cost, inputs_at(0, 1, 7, 8)});
+  table.add(
+      {kMicrosoft, "SkipLayerNormalization", 1, {3, 5}, {1, 4}, skip_norm_shape, skip_norm_cost(kLayerNormSteps)});
+  table.add({kMicrosoft,
+             "SkipSimplifiedLayerNormalization",
+             1,
+             {3, 4},
+             {1, 4},
+             skip_norm_shape,
+             skip_norm_cost(kRmsNormSteps)});
+  table.add({kMicrosoft,
+             "EmbedLayerNormalization",
+             1,
+             {7, 9},
+             {1, 3},
+             embed_norm_shape,
+             embed_norm_cost,
+             inputs_at(0, 1, 7, 8)});
   table.add({kMicrosoft, "QEmbedLayerNormalization", 1, 18, 2, embed_norm_shape, embed_norm_cost, inputs_at(0, 1, 7)});
   table.add({kMicrosoft, "GroupNorm", 1, 3, 1, fused_group_norm_shape, fused_group_norm_cost});
   table.add({kMicrosoft, "SkipGroupNorm", 1, {4, 5}, {1, 2}, fused_group_norm_shape, fused_group_norm_cost});

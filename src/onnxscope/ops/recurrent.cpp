@@ -27,7 +27,8 @@ void recurrent_shape(OpContext& context) {
   const Dim hidden = hidden_size(context, layer);
   const Dim directions = layer.directions();
   const Dims state = layer.batch_first ? Dims{batch, directions, hidden} : Dims{directions, batch, hidden};
-  context.set_shape(0, layer.batch_first ? Dims{batch, steps, directions, hidden} : Dims{steps, directions, batch, hidden});
+  context.set_shape(
+      0, layer.batch_first ? Dims{batch, steps, directions, hidden} : Dims{steps, directions, batch, hidden});
   for (const int i : {1, 2}) context.set_shape(i, state);
 
   const Dim width = layer.gates() * hidden;
@@ -36,7 +37,8 @@ void recurrent_shape(OpContext& context) {
   }
   require_shape(context, Layer::kBias, {directions, 2 * width});
   require_shape(context, Layer::kLengths, {batch});
-  for (const int i : {Layer::kInitialHidden, Layer::kInitialCell}) require_shape(context, i, {state[0], state[1], hidden});
+  for (const int i : {Layer::kInitialHidden, Layer::kInitialCell})
+    require_shape(context, i, {state[0], state[1], hidden});
   require_shape(context, Layer::kPeepholes, {directions, 3 * hidden});
 }
 

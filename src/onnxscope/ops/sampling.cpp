@@ -69,8 +69,8 @@ void set_region_shape(OpContext& context, const Dims& pooled) {
 
 void roi_align_shape(OpContext& context) {
   const Attributes& attributes = context.attributes();
-  set_region_shape(context,
-                   {positive_attribute(attributes, "output_height", 1), positive_attribute(attributes, "output_width", 1)});
+  set_region_shape(
+      context, {positive_attribute(attributes, "output_height", 1), positive_attribute(attributes, "output_width", 1)});
 }
 
 // Where the regions' sizes decide the number of samples, one is counted: the least that there can be.
@@ -99,8 +99,8 @@ Cost suppression_cost(const OpContext& context) { return {.other_flops = context
 std::vector<int64_t> list_or_default(const Attributes& attributes, std::string_view name, size_t size, int64_t least) {
   std::vector<int64_t> values = attributes.integers(name);
   if (values.empty()) values.assign(size, least);
-  require(values.size() == size && std::ranges::min(values) >= least, "{} must be {} numbers of at least {}", name, size,
-          least);
+  require(values.size() == size && std::ranges::min(values) >= least, "{} must be {} numbers of at least {}", name,
+          size, least);
   return values;
 }
 

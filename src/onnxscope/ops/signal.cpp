@@ -44,7 +44,8 @@ void dft_shape(OpContext& context) {
   context.set_shape(0, Dims(shape.size(), Dim::unknown()));
   const DftSizes sizes(context);
   require_real_or_complex(shape.back());
-  shape[sizes.axis] = sizes.attributes.onesided && !sizes.attributes.inverse ? onesided_bins(sizes.length) : sizes.length;
+  shape[sizes.axis] =
+      sizes.attributes.onesided && !sizes.attributes.inverse ? onesided_bins(sizes.length) : sizes.length;
   shape.back() = sizes.attributes.gives_real() ? 1 : 2;
   context.set_shape(0, std::move(shape));
 }
