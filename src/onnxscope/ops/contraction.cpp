@@ -1,5 +1,7 @@
 #include "onnxscope/ops/contraction.h"
 
+#include "onnxscope/ops/input_checks.h"
+
 namespace onnxscope {
 
 Cost contraction_cost(const OpContext& context, const Dim& depth, std::initializer_list<int> addends, int64_t steps) {
