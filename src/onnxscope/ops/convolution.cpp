@@ -49,6 +49,11 @@ ShapeRule convolution_shape(ConvolutionForm form) {
   return [form](OpContext& context) { set_convolved_shape(context, form); };
 }
 
+void fused_convolution_shape(OpContext& context) {
+  set_convolved_shape(context, {});
+  require_elements(context, 3, product(context.output_shape(0)));
+}
+
 Dim filter_size(const OpContext& context, int weights) {
   return product(std::span(context.shape_of_rank_at_least(weights, 3)).subspan(1));
 }
@@ -154,7 +159,7 @@ void add_convolution_operators(OperatorTable& table) {
   table.add({kOnnx, "ConvTranspose", 1, {2, 3}, 1, transposed_shape, transposed_cost(2)});
   table.add({kOnnx, "CausalConvWithState", 27, {2, 4}, {1, 2}, causal_convolution_shape, causal_convolution_cost});
 
-  table.add({kMicrosoft, "FusedConv", 1, {2, 4}, 1, convolution_shape({}), convolution_cost});
+  table.add({kMicrosoft, "FusedConv", 1, {2, 4}, 1, fused_convolution_shape, convolution_cost});
   table.add({kMicrosoft,
              "NhwcConv",
              1,

@@ -72,6 +72,7 @@ void integer_product_shape(OpContext& context) {
 
 void quantized_product_shape(OpContext& context) {
   context.set_type(0, context.type(7));
+  for (const int scalar : {6, 7}) require_elements(context, scalar, 1);
   set_product_shape(context, 3);
 }
 
@@ -79,6 +80,7 @@ Cost quantized_product_cost(const OpContext& context) { return product_cost(cont
 
 void quantized_gemm_shape(OpContext& context) {
   context.set_type(0, context.has_input(8) ? context.type(8) : DataType::kFloat32);
+  for (const int scalar : {7, 8}) require_elements(context, scalar, 1);
   set_gemm_shape(context, 3, 6);
 }
 

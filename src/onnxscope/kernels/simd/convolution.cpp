@@ -22,15 +22,16 @@ bool is_pointwise(SlidingAxes axes) {
 Gemm product_of_group(const Convolution& c, int64_t image_and_group) {
   const int64_t places = volume(c.axes, &SlidingAxis::output), depth = c.inputs * volume(c.axes, &SlidingAxis::taps);
   const int64_t channel = image_and_group % c.groups * c.outputs, start = image_and_group * c.outputs * places;
-  return {
-      .m = c.outputs,
-      .n = places,
-      .k = depth,
-      .a = {c.weights + channel * depth, depth},
-      .c = c.y + start,
-      .c_stride = places,
-      .epilogue = {
-          .row_bias = advance(c.bias, channel), .residual = advance(c.residual, start), .activation = c.activation}};
+  return {.m = c.outputs,
+          .n = places,
+          .k = depth,
+          .a = {c.weights + channel * depth, depth},
+          .c = c.y + start,
+          .c_stride = places,
+          .epilogue = {.row_bias = advance(c.bias, channel),
+                       .residual = advance(c.residual, start),
+                       .activation = c.activation,
+                       .row_scale = advance(c.scale, channel)}};
 }
 
 void convolve_pointwise(const Convolution& c) {
@@ -42,7 +43,7 @@ void convolve_pointwise(const Convolution& c) {
 }
 
 // A few images at a time, so that the padded copy stays near the caches.
-void convolve_patches(const Convolution& c) {
+void convolve_patches(const Convolution& c, const PaddedLayout& layout) {
   constexpr int64_t kFloatsAtOnce = 256 * 1024;
   const int64_t x_size = c.groups * c.inputs * volume(c.axes, &SlidingAxis::input);
   const int64_t y_size = c.groups * c.outputs * volume(c.axes, &SlidingAxis::output);
@@ -53,7 +54,7 @@ void convolve_patches(const Convolution& c) {
     some.x += image * x_size;
     some.y += image * y_size;
     some.residual = advance(c.residual, image * y_size);
-    const PatchSource source(some);
+    const PatchSource source(some, layout);
     gemm_batch(some.batch * c.groups, [&](int64_t i) {
       Gemm product = product_of_group(some, i);
       product.b = source.patches(i);
@@ -75,7 +76,8 @@ void scatter_taps(SlidingAxes axes, const float* shares, float* y) {
 
 }  // namespace
 
-PatchSource::PatchSource(const Convolution& c) : layout_(c.axes), group_size_(checked_mul(c.inputs, layout_.size)) {
+PatchSource::PatchSource(const Convolution& c, const PaddedLayout& layout)
+    : layout_(layout), group_size_(checked_mul(c.inputs, layout_.size)) {
   thread_local Scratch planes, offsets;
   padded_ = planes.get<float>(checked_mul(c.batch * c.groups, group_size_));
   int64_t* offset = row_offsets_ = offsets.get<int64_t>(c.inputs * layout_.tap_offsets.size());
@@ -94,21 +96,22 @@ Patches PatchSource::patches(int64_t image_and_group) const {
 
 bool is_depthwise(const Convolution& c) { return c.inputs == 1 && c.outputs <= 4; }
 
-void convolve(const Convolution& c) {
+void convolve(const Convolution& c, const PaddedLayout& layout) {
   if (is_depthwise(c)) {
-    slide(PaddedLayout(c.axes), {.x = c.x,
-                                 .y = c.y,
-                                 .planes = c.batch * c.groups,
-                                 .weights = c.weights,
-                                 .channels = c.groups * c.outputs,
-                                 .multiplier = c.outputs,
-                                 .bias = c.bias,
-                                 .residual = c.residual,
-                                 .activation = c.activation});
+    slide(layout, {.x = c.x,
+                   .y = c.y,
+                   .planes = c.batch * c.groups,
+                   .weights = c.weights,
+                   .channels = c.groups * c.outputs,
+                   .multiplier = c.outputs,
+                   .scale = c.scale,
+                   .bias = c.bias,
+                   .residual = c.residual,
+                   .activation = c.activation});
   } else if (is_pointwise(c.axes)) {
     convolve_pointwise(c);
   } else {
-    convolve_patches(c);
+    convolve_patches(c, layout);
   }
 }
 
@@ -131,8 +134,10 @@ void convolve_transposed(const Convolution& c) {
       for (int64_t j = 0; j < channels; ++j) {
         const int64_t start = (image_and_group * c.outputs + first + j) * y_size;
         float* y = c.y + start;
-        std::fill_n(y, y_size, c.bias ? c.bias[group * c.outputs + first + j] : 0);
+        std::fill_n(y, y_size, 0.F);
         scatter_taps(c.axes, shares + j * taps * x_size, y);
+        const int64_t channel = group * c.outputs + first + j;
+        scale_shift(y, c.scale ? c.scale[channel] : 1, c.bias ? c.bias[channel] : 0, y, y_size);
         if (c.residual) binary(Binary::kAdd, y, c.residual + start, y, y_size);
         unary(c.activation, y, y, y_size);
       }

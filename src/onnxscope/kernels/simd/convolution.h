@@ -8,7 +8,8 @@
 
 namespace onnxscope::simd {
 
-// y = activation(x convolved with the weights + bias + residual), on channel-first tensors that are not empty.
+// y = activation(scale * (x convolved with the weights) + bias + residual), on channel-first tensors that are not
+// empty. The weights may lie at any address.
 struct Convolution {
   int64_t batch, groups;
   int64_t inputs, outputs;  // channels of one group
@@ -16,25 +17,26 @@ struct Convolution {
   const float* x;
   const float* weights;
   float* y;
+  const float* scale = nullptr;  // one per output channel, like the bias
   const float* bias = nullptr;
   const float* residual = nullptr;  // laid out like y, and apart from it
   Activation activation;
 };
 
 // One product per image and group, or a stencil where each group has one input.
-void convolve(const Convolution& convolution);
+void convolve(const Convolution& convolution, const PaddedLayout& layout);
 bool is_depthwise(const Convolution& convolution);
 
 // The padded input of a convolution, from which the patches of each image and group are read.
 class PatchSource {
  public:
   // Borrows the thread's working memory: one may live on a thread at a time.
-  explicit PatchSource(const Convolution& convolution);
+  PatchSource(const Convolution& convolution, const PaddedLayout& layout);
 
   Patches patches(int64_t image_and_group) const;
 
  private:
-  PaddedLayout layout_;
+  const PaddedLayout& layout_;
   int64_t group_size_;
   float* padded_;
   int64_t* row_offsets_;

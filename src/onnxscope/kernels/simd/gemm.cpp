@@ -12,7 +12,6 @@
 namespace onnxscope::simd {
 namespace {
 
-constexpr int64_t kBlockDepth = 384;
 constexpr int64_t kBlockFloats = 36 * 1024;
 constexpr int64_t kTransposedRows = 16 * kTileRows;
 constexpr int64_t kVectorColumns = 4096;
@@ -22,6 +21,9 @@ constexpr int64_t kMacsPerThread = 128 * 1024;
 int64_t piece_size(int64_t size, int64_t most, int64_t multiple = 1) {
   return size == 0 ? multiple : round_up(ceil_div(size, ceil_div(size, most)), multiple);
 }
+
+// A thin product is bound by reading its operands, and takes as long as one of a few more rows.
+int64_t work_of(int64_t m, int64_t n, int64_t k) { return checked_mul((m + 3) * (n + 3), k + 1); }
 
 Matrix from_corner(Matrix matrix, int64_t row, int64_t column) {
   matrix.data += matrix.transposed ? column * matrix.stride + row : row * matrix.stride + column;
@@ -55,7 +57,9 @@ Epilogue epilogue_of(const Gemm& product, int64_t row, Window of_b) {
           .row_bias = first ? advance(whole.row_bias, row) : nullptr,
           .column_bias = first ? advance(whole.column_bias, of_b.column) : nullptr,
           .residual = advance(first ? whole.residual : product.c, row * product.c_stride + of_b.column),
-          .activation = last ? whole.activation : Activation{}};
+          .activation = last ? whole.activation : Activation{},
+          .row_scale = advance(whole.row_scale, row),
+          .column_scale = advance(whole.column_scale, of_b.column)};
 }
 
 void multiply_by_block(const Gemm& product, Window of_c, Window of_b, const float* upcoming) {
@@ -99,7 +103,9 @@ void multiply_single_row(const Gemm& product, Window of_c) {
     multiply_vector(product.a.data, from_corner(std::get<Matrix>(product.b), 0, of_b.column), of_b.rows, of_b.columns,
                     sums);
     const Epilogue epilogue = epilogue_of(product, 0, of_b);
-    scale_shift(sums, epilogue.scale, epilogue.row_bias ? *epilogue.row_bias : 0, sums, of_b.columns);
+    if (epilogue.column_scale) binary(Binary::kMul, sums, epilogue.column_scale, sums, of_b.columns);
+    scale_shift(sums, epilogue.scale * (epilogue.row_scale ? *epilogue.row_scale : 1),
+                epilogue.row_bias ? *epilogue.row_bias : 0, sums, of_b.columns);
     for (const float* addend : {epilogue.column_bias, epilogue.residual}) {
       if (addend) binary(Binary::kAdd, sums, addend, sums, of_b.columns);
     }
@@ -120,17 +126,13 @@ Gemm as_wide_as_possible(const Gemm& product) {
                product.m,
                product.epilogue};
   std::swap(flipped.epilogue.row_bias, flipped.epilogue.column_bias);
+  std::swap(flipped.epilogue.row_scale, flipped.epilogue.column_scale);
   return flipped;
 }
 
-// Cuts the longer side of the result, so that the larger operand is read by one thread only.
 void multiply_part(const Gemm& given, int64_t part, int64_t parts) {
   const Gemm product = as_wide_as_possible(given);
-  const bool by_rows = product.m > product.n;
-  const int64_t size = by_rows ? product.m : product.n, unit = by_rows ? kTileRows : panel_width();
-  const auto edge = [&](int64_t i) { return std::min(size, ceil_div(size, unit) * i / parts * unit); };
-  const int64_t first = edge(part), count = edge(part + 1) - first;
-  const Window of_c = by_rows ? Window{first, count, 0, product.n} : Window{0, product.m, first, count};
+  const Window of_c = share_of(product.m, product.n, part, parts);
   if (of_c.rows == 0 || of_c.columns == 0) return;
   const bool single_row = product.m == 1 && !product.a.transposed && std::holds_alternative<Matrix>(product.b);
   (single_row ? multiply_single_row : multiply_blocks)(product, of_c);
@@ -140,6 +142,18 @@ void multiply_part(const Gemm& given, int64_t part, int64_t parts) {
 
 int64_t block_width(int64_t columns, int64_t depth) {
   return piece_size(columns, ceil_div(kBlockFloats, std::max<int64_t>(depth, 32)), panel_width());
+}
+
+Window share_of(int64_t m, int64_t n, int64_t part, int64_t parts) {
+  const bool by_rows = m > n;
+  const int64_t size = by_rows ? m : n, unit = by_rows ? kTileRows : panel_width();
+  const auto edge = [&](int64_t i) { return std::min(size, ceil_div(size, unit) * i / parts * unit); };
+  const int64_t first = edge(part), count = edge(part + 1) - first;
+  return by_rows ? Window{first, count, 0, n} : Window{0, m, first, count};
+}
+
+int64_t parts_worth(int64_t m, int64_t n, int64_t k) {
+  return std::clamp<int64_t>(work_of(m, n, k) / kMacsPerThread, 1, available_threads());
 }
 
 PackedMatrix::PackedMatrix(Matrix matrix, int64_t rows, int64_t columns)
@@ -164,12 +178,10 @@ void gemm(const Gemm& product) {
 void gemm_batch(int64_t count, FunctionRef<Gemm(int64_t index)> product) {
   if (count == 0) return;
   const Gemm first = product(0);
-  // A thin product is bound by reading its operands, and takes as long as one of a few more rows.
-  const int64_t work = (first.m + 3) * (first.n + 3) * (first.k + 1);
   const int64_t threads = available_threads();
-  const int64_t parts =
-      count >= 4 * threads || count % threads == 0 ? 1 : std::clamp<int64_t>(work / kMacsPerThread, 1, threads);
-  parallel_for("gemm", count * parts, ceil_div(kMacsPerThread * parts, work), [&](int64_t begin, int64_t end) {
+  const int64_t parts = count >= 4 * threads || count % threads == 0 ? 1 : parts_worth(first.m, first.n, first.k);
+  const int64_t grain = ceil_div(kMacsPerThread * parts, work_of(first.m, first.n, first.k));
+  parallel_for("gemm", count * parts, grain, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) multiply_part(product(i / parts), i % parts, parts);
   });
 }

@@ -48,9 +48,12 @@ struct Epilogue {
   const float* column_bias = nullptr;  // n values
   const float* residual = nullptr;     // laid out like c, and may be c
   Activation activation;
+  const float* row_scale = nullptr;  // further factors of the product; null stands for one
+  const float* column_scale = nullptr;
 };
 
-// c = activation(scale * a * b + biases + residual), where a is m by k, b is k by n, and c is m by n.
+// c = activation(scales * a * b + biases + residual), where a is m by k, b is k by n, and c is m by n.
+// The operands may lie at any address, as weights in a file do.
 struct Gemm {
   int64_t m = 0, n = 0, k = 0;
   Matrix a;

@@ -13,72 +13,124 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
 namespace {
 
-// Six rows of these, a row of the panel and a broadcast fill x86's sixteen registers and NEON's thirty-two.
-constexpr int kPanelVectors = kLanes >= 8 ? 2 : 4;
-constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
-
+// The operands of one tile, from its own corner, and all kVectors wide.
 struct Tile {
-  int64_t row, column;
+  const float* a;
+  const float* panel;
+  float* c;
+  const float* residual;
+  int64_t c_stride;
+  const float* column_scale;
+  const float* column_bias;
   const char* prefetch;
-  int64_t prefetch_step;
 };
 
-HWY_INLINE void finish(const Block& block, Bounds bounds, Floats sum, int64_t row, int64_t column, int64_t count) {
-  const Epilogue& epilogue = block.epilogue;
-  const int64_t place = row * block.c_stride + column;
-  sum = hn::MulAdd(sum, splat(epilogue.scale), splat(epilogue.row_bias ? epilogue.row_bias[row] : 0));
-  if (epilogue.column_bias) sum += load(epilogue.column_bias + column, count);
-  if (epilogue.residual) sum += load(epilogue.residual + place, count);
-  store(clamp(sum, bounds), block.c + place, count);
-}
+// What the tiles of a few rows have in common.
+struct Sliver {
+  int64_t depth, a_stride, prefetch_step;
+  Bounds bounds;
+  float scales[kTileRows], biases[kTileRows];
+};
 
 template <int kRows, int kVectors>
-HWY_NOINLINE void multiply_tile(const Block& shared, const Bounds& shared_bounds, const Tile& tile) {
+HWY_NOINLINE void multiply_tile(const Sliver& sliver, const Tile& tile) {
+#define ONNXSCOPE_EACH_SUM \
+  ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r) ONNXSCOPE_UNROLL for (int v = 0; v < kVectors; ++v)
   Floats sums[kRows][kVectors];
-  const float* a[kRows];
+  ONNXSCOPE_EACH_SUM sums[r][v] = splat(0);
+  float* c = tile.c;
+  const float* residual = tile.residual;
+  const int64_t stride = tile.c_stride;
   ONNXSCOPE_UNROLL
   for (int r = 0; r < kRows; ++r) {
-    a[r] = shared.a + (tile.row + r) * shared.a_stride;
-    ONNXSCOPE_UNROLL
-    for (int v = 0; v < kVectors; ++v) sums[r][v] = splat(0);
+    __builtin_prefetch(c + r * stride + kVectors * kLanes - 1);
+    __builtin_prefetch((residual ? residual : c) + r * stride + kVectors * kLanes - 1);
   }
-  const float* panel = shared.panels + tile.column * shared.depth;
+
+  const float* panel = tile.panel;
   const char* prefetch = tile.prefetch;
 #pragma GCC unroll 2
-  for (int64_t k = 0; k < shared.depth; ++k, panel += kPanelWidth, prefetch += tile.prefetch_step) {
+  for (int64_t k = 0; k < sliver.depth; ++k, panel += kPanelWidth, prefetch += sliver.prefetch_step) {
     __builtin_prefetch(prefetch, 0, 2);
-    Floats b[kVectors];
-    ONNXSCOPE_UNROLL
-    for (int v = 0; v < kVectors; ++v) b[v] = load(panel + v * kLanes);
-    ONNXSCOPE_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const Floats factor = splat(a[r][k]);
-      ONNXSCOPE_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, b[v], sums[r][v]);
+    ONNXSCOPE_EACH_SUM {
+      sums[r][v] =
+          hn::MulAdd(splat(read_unaligned(tile.a + r * sliver.a_stride + k)), load(panel + v * kLanes), sums[r][v]);
     }
   }
-  float spilled[kRows][kVectors * kLanes];
-  ONNXSCOPE_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    ONNXSCOPE_UNROLL
-    for (int v = 0; v < kVectors; ++v) store(sums[r][v], spilled[r] + v * kLanes);
-  }
-  const Block block = shared;
-  const Bounds bounds = shared_bounds;
-  for (int r = 0; r < kRows; ++r) {
-    for_vectors(std::min(kVectors * kLanes, block.columns - tile.column),
-                [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
-                  finish(block, bounds, load(spilled[r] + i), tile.row + r, tile.column + i, count);
-                });
-  }
+
+  if (tile.column_scale) ONNXSCOPE_EACH_SUM sums[r][v] *= load(tile.column_scale + v * kLanes);
+  ONNXSCOPE_EACH_SUM sums[r][v] = polynomial(sums[r][v], sliver.scales[r], sliver.biases[r]);
+  if (tile.column_bias) ONNXSCOPE_EACH_SUM sums[r][v] += load(tile.column_bias + v * kLanes);
+  if (residual) ONNXSCOPE_EACH_SUM sums[r][v] += load(residual + r * stride + v * kLanes);
+  const Bounds bounds = sliver.bounds;
+  if (bounds.low != -kInfinity || bounds.high != kInfinity) ONNXSCOPE_EACH_SUM sums[r][v] = clamp(sums[r][v], bounds);
+  ONNXSCOPE_EACH_SUM store(sums[r][v], c + r * stride + v * kLanes);
+#undef ONNXSCOPE_EACH_SUM
 }
 
-using TileFunction = void (*)(const Block&, const Bounds&, const Tile&);
+using TileFunction = void (*)(const Sliver&, const Tile&);
 
 template <int kVectors>
 constexpr TileFunction kTiles[kTileRows] = {multiply_tile<1, kVectors>, multiply_tile<2, kVectors>,
                                             multiply_tile<3, kVectors>, multiply_tile<4, kVectors>,
                                             multiply_tile<5, kVectors>, multiply_tile<6, kVectors>};
+
+// A tile at the right edge is computed at full width, in a copy.
+void multiply_edge(const Sliver& sliver, const Tile& tile, int64_t rows, int64_t columns) {
+  float copies[kTileRows + 2][kPanelWidth];
+  const auto widen = [&](const float* row, int64_t place) ONNXSCOPE_LAMBDA {
+    for (int64_t i = 0; row && i < kPanelWidth; i += kLanes)
+      store(i < columns ? load(row + i, std::min(kLanes, columns - i)) : splat(0), copies[place] + i);
+    return row ? copies[place] : nullptr;
+  };
+  for (int64_t r = 0; r < rows; ++r) widen(advance(tile.residual, r * tile.c_stride), r);
+  const TileFunction multiply =
+      (columns <= kPanelWidth / 2 ? kTiles<kPanelVectors / 2> : kTiles<kPanelVectors>)[rows - 1];
+  multiply(sliver, {tile.a, tile.panel, copies[0], tile.residual ? copies[0] : nullptr, kPanelWidth,
+                    widen(tile.column_scale, kTileRows), widen(tile.column_bias, kTileRows + 1), tile.prefetch});
+  for (int64_t r = 0; r < rows; ++r) std::memcpy(tile.c + r * tile.c_stride, copies[r], columns * sizeof(float));
+}
+
+// A tile's worth of lanes would be wasted on the last few columns, so their lanes run along the depth instead.
+void multiply_column(const Sliver& sliver, const Tile& tile, const float* column, int64_t rows) {
+  Floats sums[kTileRows];
+  const float* a[kTileRows];
+  ONNXSCOPE_UNROLL
+  for (int r = 0; r < kTileRows; ++r) sums[r] = splat(0), a[r] = tile.a + (r < rows ? r : 0) * sliver.a_stride;
+  for_vectors(sliver.depth, [&](int64_t k, int64_t count) ONNXSCOPE_LAMBDA {
+    const Floats factors = load(column + k, count);
+    ONNXSCOPE_UNROLL
+    for (int r = 0; r < kTileRows; ++r) sums[r] = hn::MulAdd(load(a[r] + k, count), factors, sums[r]);
+  });
+  const float scale = tile.column_scale ? *tile.column_scale : 1, bias = tile.column_bias ? *tile.column_bias : 0;
+  ONNXSCOPE_UNROLL
+  for (int r = 0; r < kTileRows; ++r) {
+    if (r >= rows) break;
+    const float sum = sum_lanes(sums[r]) * scale * sliver.scales[r] + sliver.biases[r] + bias +
+                      (tile.residual ? tile.residual[r * tile.c_stride] : 0);
+    tile.c[r * tile.c_stride] = std::min(std::max(sum, sliver.bounds.low), sliver.bounds.high);
+  }
+}
+
+// The columns that multiply_column takes, gathered from their panel.
+class SpareColumns {
+ public:
+  explicit SpareColumns(const Block& block) : count_(block.columns % kLanes) {
+    if (count_ > kLanes / 2 || block.depth < 24 * count_ || block.depth > kBlockDepth) count_ = 0;
+    for (int64_t i = 0; i < count_; ++i) {
+      const int64_t column = block.columns - count_ + i, in_panel = column % kPanelWidth;
+      const float* from = block.panels + (column - in_panel) * block.depth + in_panel;
+      for (int64_t k = 0; k < block.depth; ++k) columns_[i][k] = from[k * kPanelWidth];
+    }
+  }
+
+  int64_t count() const { return count_; }
+  const float* operator[](int64_t i) const { return columns_[i]; }
+
+ private:
+  int64_t count_;
+  alignas(64) float columns_[(kLanes + 1) / 2][kBlockDepth];
+};
 
 void clear_last_panel(Window window, float* panels) {
   if (window.columns % kPanelWidth == 0) return;
@@ -129,24 +181,43 @@ void pack_patches(const Patches& patches, Window window, float* panels) {
 }
 
 void multiply_block(const Block& block) {
-  const Activation activation = block.epilogue.activation;
-  const Bounds bounds = bounds_of(activation);
-
+  const Epilogue& epilogue = block.epilogue;
+  const SpareColumns spare(block);
+  const int64_t tiled = block.columns - spare.count();
   int64_t slivers = ceil_div(block.rows, kTileRows);
-  Tile tile{.prefetch = reinterpret_cast<const char*>(block.upcoming ? block.upcoming : block.panels),
-            .prefetch_step = block.upcoming ? ceil_div(kPanelWidth * sizeof(float), slivers) : 0};
-  for (; slivers > 0; --slivers) {
-    const int64_t rows = ceil_div(block.rows - tile.row, slivers);
-    for (tile.column = 0; tile.column < block.columns; tile.column += kPanelWidth) {
-      const bool narrow = block.columns - tile.column <= kPanelWidth / 2;
-      (narrow ? kTiles<kPanelVectors / 2> : kTiles<kPanelVectors>)[rows - 1](block, bounds, tile);
-      tile.prefetch += tile.prefetch_step * block.depth;
+  Sliver sliver{block.depth, block.a_stride, block.upcoming ? ceil_div(kPanelWidth * sizeof(float), slivers) : 0,
+                bounds_of(epilogue.activation)};
+  const auto* prefetch = reinterpret_cast<const char*>(block.upcoming ? block.upcoming : block.panels);
+
+  for (int64_t row = 0, rows = 0; row < block.rows; row += rows, --slivers) {
+    rows = ceil_div(block.rows - row, slivers);
+    for (int64_t r = 0; r < rows; ++r) {
+      sliver.scales[r] = epilogue.scale * (epilogue.row_scale ? epilogue.row_scale[row + r] : 1);
+      sliver.biases[r] = epilogue.row_bias ? epilogue.row_bias[row + r] : 0;
     }
-    for (int64_t r = 0; r < rows && !is_clamp(activation); ++r) {
-      float* row = block.c + (tile.row + r) * block.c_stride;
-      simd::unary(activation, row, row, block.columns);
+    const auto tile_at = [&](int64_t column) {
+      const int64_t place = row * block.c_stride + column;
+      return Tile{block.a + row * block.a_stride,
+                  block.panels + column * block.depth,
+                  block.c + place,
+                  advance(epilogue.residual, place),
+                  block.c_stride,
+                  advance(epilogue.column_scale, column),
+                  advance(epilogue.column_bias, column),
+                  prefetch};
+    };
+    for (int64_t column = 0; column < tiled; column += kPanelWidth, prefetch += sliver.prefetch_step * block.depth) {
+      if (tiled - column >= kPanelWidth) {
+        kTiles<kPanelVectors>[rows - 1](sliver, tile_at(column));
+      } else {
+        multiply_edge(sliver, tile_at(column), rows, tiled - column);
+      }
     }
-    tile.row += rows;
+    for (int64_t i = 0; i < spare.count(); ++i) multiply_column(sliver, tile_at(tiled + i), spare[i], rows);
+    for (int64_t r = 0; r < rows && !is_clamp(epilogue.activation); ++r) {
+      float* results = block.c + (row + r) * block.c_stride;
+      simd::unary(epilogue.activation, results, results, block.columns);
+    }
   }
 }
 
@@ -162,7 +233,7 @@ void multiply_vector(const float* x, Matrix matrix, int64_t rows, int64_t column
     ONNXSCOPE_UNROLL
     for (int s = 0; s < kStreams; ++s) {
       streams[s] = matrix.data + (first + (s < used ? s : 0)) * matrix.stride;
-      values[s] = splat(matrix.transposed || s >= used ? 0 : x[first + s]);
+      values[s] = splat(matrix.transposed || s >= used ? 0 : read_unaligned(x + first + s));
     }
     if (matrix.transposed) {
       for_vectors(rows, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {

@@ -8,6 +8,7 @@
 namespace onnxscope::simd {
 
 inline constexpr int64_t kTileRows = 6;
+inline constexpr int64_t kBlockDepth = 384;
 
 // The right-hand operand is read as panels of this many columns, each stored row after row.
 int64_t panel_width();
@@ -19,11 +20,16 @@ struct Window {
   int64_t row, rows, column, columns;
 };
 
+// How many threads a product is worth.
+int64_t parts_worth(int64_t m, int64_t n, int64_t k);
+// One thread's share of a result. The longer side is cut, so that the larger operand is read only once.
+Window share_of(int64_t m, int64_t n, int64_t part, int64_t parts);
+
 // Both fill the last panel with zeros. pack_patches may write a vector past it.
 void pack_matrix(Matrix matrix, Window window, float* panels);
 void pack_patches(const Patches& patches, Window window, float* panels);
 
-// c = activation(scale * a * panels + biases + residual). Every pointer is to the block's own corner.
+// c = activation(scales * a * panels + biases + residual). Every pointer is to the block's own corner.
 struct Block {
   int64_t rows, columns, depth;
   const float* a;

@@ -29,6 +29,9 @@ inline constexpr hn::ScalableTag<int32_t> kInts;
 using Floats = hn::Vec<hn::ScalableTag<float>>;
 using Ints = hn::Vec<hn::ScalableTag<int32_t>>;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+// A matrix product's tile is six rows of this many vectors. With a row of operands, that fills the registers.
+inline constexpr int kPanelVectors = kLanes >= 8 ? 2 : 4;
+inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr bool kIsX86 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 
@@ -36,6 +39,11 @@ HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Ints splat_int(int32_t value) { return hn::Set(kInts, value); }
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Floats vector, float* to) { hn::StoreU(vector, kFloats, to); }
+HWY_INLINE float read_unaligned(const void* from) {
+  float value = 0;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
 HWY_INLINE float sum_lanes(Floats vector) { return hn::GetLane(hn::SumOfLanes(kFloats, vector)); }
 
 // The first `count` lanes, for a count of at most kLanes; the others are zero.
@@ -72,6 +80,14 @@ HWY_INLINE void for_vectors(int64_t size, const Step& step) {
   int64_t i = 0;
   for (; i + kLanes <= size; i += kLanes) step(i, kLanes);
   if (i < size) step(i, (size - i) % kLanes);
+}
+
+// Highest power first.
+template <class... Lower>
+HWY_INLINE Floats polynomial(Floats x, float highest, Lower... lower) {
+  Floats sum = splat(highest);
+  ((sum = hn::MulAdd(sum, x, splat(lower))), ...);
+  return sum;
 }
 
 // Each lane of `a` and `b` holds two int16. Adds both of their products to the lane of `sum`.

@@ -14,14 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
 
-// Highest power first.
-template <class... Lower>
-HWY_INLINE Floats polynomial(Floats x, float highest, Lower... lower) {
-  Floats sum = splat(highest);
-  ((sum = hn::MulAdd(sum, x, splat(lower))), ...);
-  return sum;
-}
-
 HWY_INLINE Floats power_of_two(Ints exponent) {
   return hn::BitCast(kFloats, hn::ShiftLeft<23>(exponent + splat_int(127)));
 }

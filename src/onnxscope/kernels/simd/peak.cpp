@@ -12,16 +12,14 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
 namespace {
 
-// Enough independent chains to fill two multipliers, and few enough for sixteen registers.
-constexpr int kChains = 12;
-
 template <class Tag>
 HWY_INLINE void keep(Tag tag, hn::Vec<Tag> vector) {
   [[maybe_unused]] const volatile auto kept = hn::GetLane(hn::SumOfLanes(tag, vector));
 }
 
-template <class Tag, class Step>
-HWY_INLINE void run_chains(Tag tag, int64_t rounds, const Step& step) {
+// Returns how many lanes it stepped. The chains must fill the multipliers, and fit in sixteen registers.
+template <int kChains, class Tag, class Step>
+HWY_INLINE int64_t run_chains(Tag tag, int64_t rounds, const Step& step) {
   hn::Vec<Tag> chains[kChains];
   ONNXSCOPE_UNROLL
   for (int i = 0; i < kChains; ++i) chains[i] = hn::Iota(tag, rounds % 2 + i);
@@ -31,14 +29,15 @@ HWY_INLINE void run_chains(Tag tag, int64_t rounds, const Step& step) {
   }
   ONNXSCOPE_UNROLL
   for (const auto& chain : chains) keep(tag, chain);
+  return rounds * kChains * hn::Lanes(tag);
 }
 
 template <class T>
 HWY_INLINE int64_t run_float_peak(int64_t rounds) {
   const hn::ScalableTag<T> tag;
   const auto half = hn::Set(tag, T{0.5});
-  run_chains(tag, rounds, [&](decltype(half) chain) ONNXSCOPE_LAMBDA { return hn::MulAdd(chain, half, half); });
-  return rounds * kChains * hn::Lanes(tag);
+  return run_chains<12>(tag, rounds,
+                        [&](decltype(half) chain) ONNXSCOPE_LAMBDA { return hn::MulAdd(chain, half, half); });
 }
 
 }  // namespace
@@ -48,8 +47,8 @@ int64_t run_float64_peak(int64_t rounds) { return run_float_peak<double>(rounds)
 
 int64_t run_int8_peak(int64_t rounds) {
   const Ints factors = splat_int(0x00030005);
-  run_chains(kInts, rounds, [&](Ints chain) ONNXSCOPE_LAMBDA { return add_pair_products(chain, factors, chain); });
-  return rounds * kChains * 2 * kLanes;
+  return 2 * run_chains<8>(kInts, rounds,
+                           [&](Ints chain) ONNXSCOPE_LAMBDA { return add_pair_products(chain, factors, chain); });
 }
 
 void stream_through(const float* data, int64_t size) {

@@ -109,12 +109,14 @@ void slide_plane(const PaddedLayout& layout, const Stencil& stencil, const float
     return fold_taps(layout, padded, -kInfinity, {}, y,
                      [](Floats most, Floats x, int64_t /*tap*/) ONNXSCOPE_LAMBDA { return hn::Max(x, most); });
   }
-  const float* weights = stencil.weights + channel * layout.tap_offsets.size();
+  const int64_t taps = std::ssize(layout.tap_offsets);
+  const float* weights = stencil.weights + channel * taps;
+  const Floats scale = splat(stencil.scale ? stencil.scale[channel] : 1);
   const bool clamps = is_clamp(stencil.activation) && !stencil.residual;
   fold_taps(layout, padded, stencil.bias ? stencil.bias[channel] : 0,
             bounds_of(clamps ? stencil.activation : Activation{}), y,
-            [weights](Floats sum, Floats x, int64_t tap)
-                ONNXSCOPE_LAMBDA { return hn::MulAdd(splat(weights[tap]), x, sum); });
+            [=](Floats sum, Floats x, int64_t tap)
+                ONNXSCOPE_LAMBDA { return hn::MulAdd(splat(read_unaligned(weights + tap)) * scale, x, sum); });
   if (stencil.factors) simd::binary(Binary::kMul, y, stencil.factors, y, size);
   if (stencil.residual) simd::binary(Binary::kAdd, y, stencil.residual + plane * size, y, size);
   if (!clamps) simd::unary(stencil.activation, y, y, size);

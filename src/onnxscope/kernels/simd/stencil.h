@@ -11,7 +11,7 @@ namespace onnxscope::simd {
 // Copies `planes` planes into the layout, with `padding` around them. On the calling thread.
 void pad_planes(const PaddedLayout& layout, const float* x, int64_t planes, float padding, float* padded);
 
-// Output plane p reads input plane p / multiplier, and takes the weights and bias of channel p % channels.
+// Output plane p reads input plane p / multiplier, and takes the weights, scale and bias of channel p % channels.
 struct Stencil {
   const float* x;
   float* y;
@@ -19,6 +19,7 @@ struct Stencil {
   const float* weights = nullptr;  // one per channel and tap; null takes the maximum instead of a sum
   int64_t channels = 1;
   int64_t multiplier = 1;
+  const float* scale = nullptr;
   const float* bias = nullptr;
   const float* factors = nullptr;   // one per place in an output plane
   const float* residual = nullptr;  // laid out like y, and apart from it

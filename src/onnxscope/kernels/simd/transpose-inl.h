@@ -53,7 +53,8 @@ HWY_INLINE void transpose(const float* x, int64_t x_stride, int64_t rows, int64_
   if (rows < kLanes || columns < kBlockColumns) {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; ++column) {
-        std::memcpy(y + column * y_stride + row, x + row * x_stride + column, sizeof(float));
+        const float element = read_unaligned(x + row * x_stride + column);
+        std::memcpy(y + column * y_stride + row, &element, sizeof element);
       }
     }
     return;

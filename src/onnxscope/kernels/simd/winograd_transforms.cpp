@@ -1,6 +1,5 @@
 #include "onnxscope/kernels/simd/winograd_transforms.h"
 
-#include "onnxscope/kernels/simd/gemm_block.h"
 #include "onnxscope/kernels/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -159,19 +158,20 @@ void output_of_tile(const Convolution& c, const Strip& strip) {
   Band band(strip, c.outputs, c.axes[0].output, c.axes[1].output, strip.tile_row * kTile, strip.tile_column * kTile, 0);
   const bool has_residual = c.residual != nullptr;
   if (has_residual) band.read(c.residual);
-  float biases[kStripChannels] = {};
+  float scales[kStripChannels] = {}, biases[kStripChannels] = {};
+  if (c.scale) std::copy_n(c.scale + strip.channel, band.channels(), scales);
   if (c.bias) std::copy_n(c.bias + strip.channel, band.channels(), biases);
   const Bounds bounds = bounds_of(c.activation);
   const int64_t stride = strip.point_stride, pitch = band.pitch();
   for (int64_t tile = 0; tile < strip.tiles; ++tile) {
     for (int64_t lane = 0; lane < kStripChannels; lane += kLanes) {
       float* corner = band.at(0, tile * kTile) + lane;
-      const Floats bias = load(biases + lane);
+      const Floats scale = c.scale ? load(scales + lane) : splat(1), bias = load(biases + lane);
       transform_square<kSide, kTile, Transforms<kTile>::output>(
           strip.points + tile * strip.tile_stride + lane, kSide * stride, stride,
           [&](int row, int column, Floats sum) ONNXSCOPE_LAMBDA {
             float* pixel = corner + row * pitch + column * kStripChannels;
-            store(clamp(sum + (has_residual ? bias + load(pixel) : bias), bounds), pixel);
+            store(clamp(hn::MulAdd(sum, scale, has_residual ? bias + load(pixel) : bias), bounds), pixel);
           });
     }
   }
@@ -182,7 +182,7 @@ void output_of_tile(const Convolution& c, const Strip& strip) {
 template <int kTile>
 void weights_of_tile(const float* taps, int64_t channels, float* points, int64_t stride) {
   constexpr int kSide = kTile + 2;
-  const int64_t width = simd::panel_width();
+  const int64_t width = kPanelWidth;
   for (int64_t channel = 0; channel < channels; ++channel, taps += 9 * width, points += width) {
     for (int64_t lane = 0; lane < width; lane += kLanes) {
       transform_square<3, kSide, Transforms<kTile>::weights>(
