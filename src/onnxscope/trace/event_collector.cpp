@@ -18,22 +18,19 @@
 namespace onnxscope {
 namespace {
 
-enum class EventKind : uint8_t { kNode, kFence, kRun, kExecutor, kPhase, kDeviceKernel, kWebGpu, kOther, kUntimed };
+enum class EventKind : uint8_t { kNode, kFence, kRun, kExecutor, kPhase, kDeviceKernel, kWebGpu, kOther };
 
+// The host's events are known by their names alone.
 EventKind kind_of(const EventFields& event) {
-  if (!event.start || !event.duration) return EventKind::kUntimed;
-  if (event.category == "Node") {
-    if (event.name.ends_with(event_names::kKernelSuffix)) return EventKind::kNode;
-    if (event_names::node_of(event.name) != event.name) return EventKind::kFence;
-  } else if (event.category == "Session") {
-    if (event.name == event_names::kRun) return EventKind::kRun;
-    if (event.name.ends_with(event_names::kExecutorSuffix)) return EventKind::kExecutor;
-    if (event.name.starts_with("model_loading") || event.name == "session_initialization") return EventKind::kPhase;
-  } else if (event.category == "Kernel") {
-    return EventKind::kDeviceKernel;
-  } else if (event.category == "Api" && std::count(event.name.begin(), event.name.end(), '&') >= 2) {
-    return EventKind::kWebGpu;
+  if (event.category == "Kernel") return EventKind::kDeviceKernel;
+  if (event.category == "Api") {
+    return std::count(event.name.begin(), event.name.end(), '&') >= 2 ? EventKind::kWebGpu : EventKind::kOther;
   }
+  if (event.name.ends_with(event_names::kKernelSuffix)) return EventKind::kNode;
+  if (event_names::node_of(event.name) != event.name) return EventKind::kFence;
+  if (event.name == event_names::kRun) return EventKind::kRun;
+  if (event.name.ends_with(event_names::kExecutorSuffix)) return EventKind::kExecutor;
+  if (event.name.starts_with("model_loading") || event.name == "session_initialization") return EventKind::kPhase;
   return EventKind::kOther;
 }
 
@@ -46,8 +43,12 @@ class EventCollector::Batch : public EventBatch {
 
   void add(const simdjson::dom::object& json) override {
     fields_.read(json);
-    Event& event = events_.emplace_back(Event{.kind = kind_of(fields_), .category = keep(fields_.category)});
-    if (event.kind == EventKind::kUntimed) return;
+    const EventKind kind = kind_of(fields_);
+    if (!fields_.start || !fields_.duration) {
+      if (kind != EventKind::kOther) ++untimed_;
+      return;
+    }
+    Event& event = events_.emplace_back(Event{.kind = kind});
     event.place = {fields_.thread, *fields_.start, *fields_.start + *fields_.duration};
     event.name = keep(fields_.name);
     event.op_type = keep(fields_.op_type);
@@ -63,12 +64,10 @@ class EventCollector::Batch : public EventBatch {
   }
 
   void deliver() override {
+    collector_.untimed_ += untimed_;
     for (Event& event : events_) {
-      if (event.category == "Node" || event.category == "Session") {
-        ++(event.kind == EventKind::kUntimed ? collector_.untimed_ : collector_.recognised_);
-      }
-      if (event.kind == EventKind::kUntimed) continue;
       const bool on_device = event.kind == EventKind::kDeviceKernel || event.kind == EventKind::kWebGpu;
+      if (!on_device && event.kind != EventKind::kOther) ++collector_.recognised_;
       event.place = {on_device ? Timeline::kNone : collector_.thread_id(event.place.thread),
                      event.place.start + collector_.file_start_, event.place.end + collector_.file_start_,
                      log_.events++};
@@ -81,7 +80,7 @@ class EventCollector::Batch : public EventBatch {
   struct Event {
     EventKind kind = EventKind::kOther;
     EventPlace place;
-    std::string_view category, name, op_type, provider, parent_name, stream, signature;
+    std::string_view name, op_type, provider, parent_name, stream, signature;
     int64_t node_index = -1;
     std::optional<Timeline::Memory> memory;
     Timeline::PoolUse pool;
@@ -112,8 +111,7 @@ class EventCollector::Batch : public EventBatch {
       case EventKind::kOther:
         return log_.timeline.other_spans.push_back(
             {log_.labels.intern(event.name), thread, Timeline::kNone, start, duration});
-      case EventKind::kExecutor:
-      case EventKind::kUntimed: return;
+      case EventKind::kExecutor: return;
     }
   }
 
@@ -173,6 +171,7 @@ class EventCollector::Batch : public EventBatch {
   std::vector<Event> events_;
   EventFields fields_;
   std::string key_;
+  int64_t untimed_ = 0;
 };
 
 std::vector<Warning> EventCollector::add(const TraceText& text) {

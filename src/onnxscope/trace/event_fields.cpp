@@ -36,7 +36,7 @@ std::optional<Nanoseconds> time_of(Json microseconds) {
   const double number = number_of(microseconds).value_or(NAN);
   if (!(number >= 0 && number < 0x1p51)) return std::nullopt;
   const auto whole = static_cast<int64_t>(number);
-  return whole * 1000 + static_cast<int64_t>((number - static_cast<double>(whole)) * 1000 + 0.5);
+  return whole * 1000 + std::llround((number - static_cast<double>(whole)) * 1000);
 }
 
 template <class Visit>
