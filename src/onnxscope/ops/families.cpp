@@ -7,12 +7,20 @@ namespace onnxscope {
 const OperatorTable& OperatorTable::standard() {
   static const OperatorTable standard_table = [] {
     OperatorTable table;
+    add_cast_operators(table);
     add_constant_operators(table);
     add_control_flow_operators(table);
     add_convolution_operators(table);
+    add_elementwise_operators(table);
+    add_generator_operators(table);
+    add_indexing_operators(table);
+    add_layout_operators(table);
     add_matmul_operators(table);
     add_pooling_operators(table);
     add_normalization_operators(table);
+    add_reduction_operators(table);
+    add_reshape_operators(table);
+    add_slicing_operators(table);
     add_softmax_operators(table);
     add_resize_operators(table);
     add_fused_normalization_operators(table);

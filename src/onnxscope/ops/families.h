@@ -4,12 +4,20 @@ namespace onnxscope {
 
 class OperatorTable;
 
+void add_cast_operators(OperatorTable& table);
 void add_constant_operators(OperatorTable& table);
 void add_control_flow_operators(OperatorTable& table);
 void add_convolution_operators(OperatorTable& table);
+void add_elementwise_operators(OperatorTable& table);
+void add_generator_operators(OperatorTable& table);
+void add_indexing_operators(OperatorTable& table);
+void add_layout_operators(OperatorTable& table);
 void add_matmul_operators(OperatorTable& table);
 void add_pooling_operators(OperatorTable& table);
 void add_normalization_operators(OperatorTable& table);
+void add_reduction_operators(OperatorTable& table);
+void add_reshape_operators(OperatorTable& table);
+void add_slicing_operators(OperatorTable& table);
 void add_softmax_operators(OperatorTable& table);
 void add_resize_operators(OperatorTable& table);
 void add_fused_normalization_operators(OperatorTable& table);
