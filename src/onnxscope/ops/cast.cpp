@@ -41,7 +41,8 @@ void cast_values(OpContext& context) {
   if (!has_contents(context.input(0))) return;
   const DataType to = context.output(0).type;
   if (to == context.type(0)) return same_values(context);
-  set_elements(context, 0, [&](const Shape& position) { return cast_element(element_at(context.input(0), position), to); });
+  set_elements(context, 0,
+               [&](const Shape& position) { return cast_element(element_at(context.input(0), position), to); });
 }
 
 }  // namespace

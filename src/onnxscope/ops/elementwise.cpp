@@ -148,7 +148,9 @@ Ratio ratio_at_least(const Ratio& a, const Ratio& b) { return negation(is_less(a
 Ratio ratio_and(const Ratio& a, const Ratio& b) { return a.top == 0 || b.top == 0 ? Ratio{0} : a * b; }
 Ratio ratio_or(const Ratio& a, const Ratio& b) { return negation(ratio_and(negation(a), negation(b))); }
 Ratio ratio_xor(const Ratio& a, const Ratio& b) { return negation(is_equal(a, b)); }
-Ratio ratio_truncated_div(const Ratio& a, const Ratio& b) { return {truncated_div(a.top * b.bottom, b.top * a.bottom)}; }
+Ratio ratio_truncated_div(const Ratio& a, const Ratio& b) {
+  return {truncated_div(a.top * b.bottom, b.top * a.bottom)};
+}
 Ratio ratio_truncated_mod(const Ratio& a, const Ratio& b) { return a + -(ratio_truncated_div(a, b) * b); }
 
 Ratio ratio_floor_mod(const Ratio& a, const Ratio& b) {
@@ -281,7 +283,8 @@ void add_elementwise_operators(OperatorTable& table) {
   table.add({kOnnx, "Sum", 1, many, 1, all_operands_shape, variadic_cost, 0, combined_values<ratio_sum>});
   table.add({kOnnx, "Mean", 1, many, 1, all_operands_shape, variadic_cost});
   table.add({kOnnx, "Where", 9, 3, 1, all_operands_shape, flops_per_output(1), inputs_at(0), where_values});
-  table.add({kOnnx, "Clip", 1, {1, 3}, 1, shape_with_scalar_settings, flops_per_output(2), inputs_at(1, 2), clip_values});
+  table.add(
+      {kOnnx, "Clip", 1, {1, 3}, 1, shape_with_scalar_settings, flops_per_output(2), inputs_at(1, 2), clip_values});
   table.add({kOnnx, "Dropout", 1, {1, 3}, {1, 2}, dropout_shape, dropout_cost, inputs_at(1, 2)});
 }
 

@@ -110,7 +110,8 @@ void scatter_values(OpContext& context, FunctionRef<Shape(const Shape&)> target_
   const Fact& updates = context.input(2);
   if (!context.input(0).symbolic && !updates.symbolic) return;
   const std::optional<Shape> shape = updates.shape ? to_constants(*updates.shape) : std::nullopt;
-  if (!shape || !context.input(1).constant || scatter_reduction(context.attributes()) != ScatterReduction::kNone) return;
+  if (!shape || !context.input(1).constant || scatter_reduction(context.attributes()) != ScatterReduction::kNone)
+    return;
   if (!surely_at_least(context.elements(0), updates.elements())) return;
   set_elements(context, 0, [&](const Shape& position) {
     Ratio result = element_at(context.input(0), position);
@@ -230,11 +231,13 @@ Dims gathered_shape(const Dims& data, const Dims& indices, int64_t axis) {
 void add_indexing_operators(OperatorTable& table) {
   const uint32_t indices = inputs_at(1);
   table.add({kOnnx, "Gather", 1, 2, 1, gather_shape, moves_selection, indices, gather_values});
-  table.add({kOnnx, "GatherElements", 11, 2, 1, gather_elements_shape, moves_selection, indices, gather_elements_values});
+  table.add(
+      {kOnnx, "GatherElements", 11, 2, 1, gather_elements_shape, moves_selection, indices, gather_elements_values});
   table.add({kOnnx, "GatherND", 11, 2, 1, gather_nd_shape, moves_selection, indices});
   table.add({kMicrosoft, "GatherND", 1, 2, 1, gather_nd_shape, moves_selection, indices});
   table.add({kOnnx, "Scatter", 9, 3, 1, scatter_elements_shape, scatter_cost, indices, scatter_elements_values});
-  table.add({kOnnx, "ScatterElements", 11, 3, 1, scatter_elements_shape, scatter_cost, indices, scatter_elements_values});
+  table.add(
+      {kOnnx, "ScatterElements", 11, 3, 1, scatter_elements_shape, scatter_cost, indices, scatter_elements_values});
   table.add({kOnnx, "ScatterND", 11, 3, 1, scatter_nd_shape, scatter_cost, indices, scatter_nd_values});
   table.add({kOnnx, "TensorScatter", 24, {2, 3}, 1, tensor_scatter_shape, tensor_scatter_cost, inputs_at(2)});
   table.add({kOnnx, "OneHot", 9, 3, 1, one_hot_shape, moves_data, inputs_at(0, 1, 2)});

@@ -173,7 +173,8 @@ void reverse_sequence_shape(OpContext& context) {
   const int64_t time_axis = context.attributes().integer("time_axis", 0);
   require((batch_axis == 0 && time_axis == 1) || (batch_axis == 1 && time_axis == 0),
           "batch_axis and time_axis must be 0 and 1, in either order");
-  if (context.has_shape(1)) agree(context.shape(1, 1)[0], shape[batch_axis], "the number of lengths and the batch size");
+  if (context.has_shape(1))
+    agree(context.shape(1, 1)[0], shape[batch_axis], "the number of lengths and the batch size");
 }
 
 }  // namespace
@@ -192,7 +193,8 @@ void append_along(Dims& whole, const Dims& part, int64_t axis) {
   bool fits = whole.size() == part.size();
   for (size_t i = 0; fits && i < whole.size(); ++i) fits = i == axis || !surely_differ(whole[i], part[i]);
   if (!fits) fail("the shapes {} and {} cannot be joined along axis {}", text_of(whole), text_of(part), axis);
-  for (size_t i = 0; i < whole.size(); ++i) whole[i] = i == axis ? whole[i] + part[i] : agree(whole[i], part[i], "sizes");
+  for (size_t i = 0; i < whole.size(); ++i)
+    whole[i] = i == axis ? whole[i] + part[i] : agree(whole[i], part[i], "sizes");
 }
 
 void check_split_sizes(std::span<const Dim> sizes, const Dim& extent) {

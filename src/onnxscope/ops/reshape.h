@@ -17,7 +17,9 @@ class ShapeWindow {
   int64_t count(int64_t rank) const { return std::max<int64_t>(clamped(end_, rank) - first(rank), 0); }
 
  private:
-  static int64_t clamped(int64_t axis, int64_t rank) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); }
+  static int64_t clamped(int64_t axis, int64_t rank) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  }
 
   int64_t start_, end_;
 };

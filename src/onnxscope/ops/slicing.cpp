@@ -76,7 +76,8 @@ void slice_values(OpContext& context) {
     for (size_t i = 0; i < slice.axes.size(); ++i) {
       const int64_t axis = slice.axes[i];
       const int64_t step = fixed(slice.steps[i], "a step");
-      position[axis] = fixed(slice_start(slice.starts[i], step, context.shape(0)[axis]), "a start") + position[axis] * step;
+      position[axis] =
+          fixed(slice_start(slice.starts[i], step, context.shape(0)[axis]), "a start") + position[axis] * step;
     }
     return element_at(context.input(0), position);
   });
@@ -104,7 +105,8 @@ void pad_shape(OpContext& context) {
 
 void pad_values(OpContext& context) {
   const Fact& input = context.input(0);
-  if (!input.symbolic || pad_mode(context.attributes()) != PadMode::kConstant || context.attributes().has("value")) return;
+  if (!input.symbolic || pad_mode(context.attributes()) != PadMode::kConstant || context.attributes().has("value"))
+    return;
   const PadArguments pad(context);
   set_elements(context, 0, [&](Shape position) {
     for (size_t i = 0; i < pad.axes.size(); ++i) {
