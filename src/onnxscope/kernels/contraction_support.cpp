@@ -15,14 +15,17 @@ const T* line_values(const Tensor* parameter, T fallback, int64_t matrix, int64_
     std::fill_n(values, lines, parameter && lines > 0 ? static_cast<T>(parameter->double_at(0)) : fallback);
     return values;
   }
-  const int64_t start = parameter->size() == lines ? 0 : matrix * lines;
-  if (parameter->size() % lines != 0 || start + lines > parameter->size()) {
+  // Matrices that were stacked into a tall one repeat their values.
+  const int64_t size = parameter->size(), period = std::min(size, lines), start = size > lines ? matrix * lines : 0;
+  if (period == 0 || std::max(size, lines) % period != 0 || start + period > size) {
     fail("a scale or zero point of shape {} does not suit {} rows or columns", text_of(parameter->shape()), lines);
   }
-  switch (parameter->type()) {
-    case DataType::kFloat32: std::copy_n(parameter->data<float>() + start, lines, values); break;
-    case DataType::kInt8: std::copy_n(parameter->data<int8_t>() + start, lines, values); break;
-    default: std::copy_n(parameter->data<uint8_t>() + start, lines, values);
+  for (T* line = values; line < values + lines; line += period) {
+    switch (parameter->type()) {
+      case DataType::kFloat32: std::copy_n(parameter->data<float>() + start, period, line); break;
+      case DataType::kInt8: std::copy_n(parameter->data<int8_t>() + start, period, line); break;
+      default: std::copy_n(parameter->data<uint8_t>() + start, period, line);
+    }
   }
   return values;
 }

@@ -19,11 +19,7 @@ constexpr ConvolutionForm kIntegerForm{.bias = 4};  // it has none
 constexpr ConvolutionForm kQuantizedForm{.weights = 3, .bias = 8};
 constexpr ConvolutionForm kDeformableForm{.bias = 3};
 
-int64_t group_count(const OpContext& context) {
-  const int64_t groups = context.attributes().integer("group", 1);
-  require(groups >= 1, "'group' must be positive, but is {}", groups);
-  return groups;
-}
+int64_t group_count(const OpContext& context) { return positive_attribute(context.attributes(), "group", 1); }
 
 void require_channels(const OpContext& context, int weights, const Dim& given, const Dim& taken, const Dim& grouped) {
   const int64_t groups = group_count(context);
@@ -131,8 +127,7 @@ void causal_convolution_shape(OpContext& context) {
     if (!context.has_input(3)) throw NotKnown("the layout of the state is known only from a past state");
     return context.set_shape(1, context.shape(3));
   }
-  const int64_t dilation = attributes.integer("dilation", 1);
-  require(dilation >= 1, "'dilation' must be positive, but is {}", dilation);
+  const int64_t dilation = positive_attribute(attributes, "dilation", 1);
   const Images filters(context.shape(1));
   Images state(context.shape(0));
   require_channels(context, 1, state.channels * filters.channels, filters.batch, 0);
