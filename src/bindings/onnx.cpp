@@ -18,6 +18,7 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/staged_file.h"
+#include "onnxscope/format/checker.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/format/model_folder.h"
@@ -26,6 +27,8 @@
 #include "onnxscope/format/save_layout.h"
 #include "onnxscope/format/stored_tensors.h"
 #include "onnxscope/format/tensor_data.h"
+#include "onnxscope/format/text_parser.h"
+#include "onnxscope/format/text_printer.h"
 #include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope::python {
@@ -97,7 +100,7 @@ void save_onnx(nb::handle model, nb::handle path, nb::handle write, const nb::kw
     const nb::gil_scoped_release released;
     write.is_none() ? pending.commit() : pending.commit_data_files();
   }
-  if (!write.is_none()) write(to_python_bytes(pending.model_bytes()));
+  if (!write.is_none()) pending.write_model([&](const Bytes& part) { write(to_python_bytes(part)); });
 }
 
 // Reads into copies without the GIL, so that Python's tensors change together or not at all.
@@ -184,6 +187,33 @@ nb::object tensor_from_array(nb::handle array) {
   return to_python(std::move(tensor));
 }
 
+void parse_text_into(nb::handle text, nb::handle empty_message) {
+  const Bytes bytes = bytes_from(text);
+  Message& message = LiveMessage::of(empty_message).edit();
+  const nb::gil_scoped_release released;
+  parse_text(bytes.text(), message);
+}
+
+// A copy of one of our messages, which may be read without the GIL.
+MessagePtr snapshot_of(nb::handle message) { return clone(LiveMessage::of(message).read()); }
+
+nb::str message_to_text(nb::handle message) {
+  const MessagePtr snapshot = snapshot_of(message);
+  std::string text;
+  {
+    const nb::gil_scoped_release released;
+    text = to_text(*snapshot);
+  }
+  // So that a string which is not UTF-8 is still the same after parsing.
+  return nb::borrow<nb::str>(own_result(PyUnicode_DecodeUTF8(text.data(), text.size(), "surrogateescape")));
+}
+
+void check_message(nb::handle message) {
+  const MessagePtr snapshot = snapshot_of(message);
+  const nb::gil_scoped_release released;
+  check_structure(*snapshot);
+}
+
 }  // namespace
 
 void bind_onnx(nb::module_& core) {
@@ -198,6 +228,9 @@ void bind_onnx(nb::module_& core) {
   module.def("raw_data_size", [](nb::handle tensor) { return message_from<TensorProto>(tensor)->raw_data.size(); });
   module.def("has_plain_file_name",
              [](nb::handle tensor) { return is_plain_file_name(message_from<TensorProto>(tensor)->name); });
+  module.def("parse_text", parse_text_into);
+  module.def("to_text", message_to_text);
+  module.def("check_structure", check_message);
   module.def("to_array", tensor_to_array);
   module.def("from_array", tensor_from_array);
   module.def("dtype_of", [](int64_t type) { return dtype_of(data_type_from(type)); });

@@ -93,7 +93,8 @@ def list_edit(draw, field, donor):
         lambda items, side: items.pop(index) if -len(items) <= index < len(items) else None,
         lambda items, side: items.remove(items[index]),
         lambda items, side: items.__delitem__(index),
-        lambda items, side: items.__delitem__(part),
+        # Protobuf itself crashes after deleting an empty slice that has a step.
+        lambda items, side: items.__delitem__(part if items[part] else slice(0, 0)),
         lambda items, side: items.reverse(),
         lambda items, side: items.sort(key=str),
         lambda items, side: items[index],
@@ -114,6 +115,9 @@ def random_edit(draw, held, descriptor):
 
     field = draw(st.sampled_from(list(descriptor.fields)))
     choice = draw(st.integers(0, 9))
+    if choice == 0 and field.containing_oneof:
+        # Protobuf would clear a oneof's present member too, if Python held the absent one that is named.
+        return lambda message, side: message.ClearField(field.containing_oneof.name)
     if choice == 0:
         return lambda message, side: message.ClearField(field.name)
     if choice == 1:

@@ -34,7 +34,7 @@ from onnxscope._core.messages import (
     TypeProto,
     ValueInfoProto,
 )
-from onnxscope.onnx import defs, external_data_helper
+from onnxscope.onnx import checker, defs, external_data_helper, parser, printer
 from onnxscope.onnx._files import (
     load_model,
     load_model_from_string,
@@ -90,6 +90,7 @@ __all__ = [
     "TypeProto",
     "ValueInfoProto",
     "Version",
+    "checker",
     "convert_model_to_external_data",
     "defs",
     "external_data_helper",
@@ -103,6 +104,8 @@ __all__ = [
     "load_tensor",
     "load_tensor_from_string",
     "numpy_helper",
+    "parser",
+    "printer",
     "save",
     "save_model",
     "save_tensor",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from onnxscope._core.messages import AttributeProto, NodeProto
 from onnxscope._errors import InputError
-from onnxscope.onnx._tensors import to_bytes
+from onnxscope.onnx._files import as_bytes
 
 A = AttributeProto
 
@@ -53,9 +53,9 @@ def _list_type_of(key: str, values: list[Any]) -> int:
 def make_attribute(key: str, value: Any, doc_string: str | None = None, attr_type: int | None = None) -> AttributeProto:
     """The type follows from the value. An empty list needs `attr_type`."""
     if kind := _kind_of({type(value)}):
-        found, field, value = kind.single_type, kind.single_field, to_bytes(value)
+        found, field, value = kind.single_type, kind.single_field, as_bytes(value)
     elif isinstance(value, Iterable):
-        value = list(map(to_bytes, value))
+        value = list(map(as_bytes, value))
         found = attr_type if attr_type in _LIST_FIELDS else _list_type_of(key, value)
         field = _LIST_FIELDS[found]
     else:

@@ -21,8 +21,8 @@ def _path_of(f: IO[Any] | PathLike) -> PathLike | None:
     return name if isinstance(name, str) and os.path.isfile(name) else None
 
 
-def _as_bytes(contents: bytes | str) -> bytes:
-    return contents.encode() if isinstance(contents, str) else contents
+def as_bytes(contents: bytes | str) -> bytes:
+    return contents.encode(errors="surrogateescape") if isinstance(contents, str) else contents
 
 
 def load_model(
@@ -47,7 +47,7 @@ def load_model(
     """
     return _native.load(
         _path_of(f),
-        None if isinstance(f, str | os.PathLike) else _as_bytes(f.read()),
+        None if isinstance(f, str | os.PathLike) else as_bytes(f.read()),
         format=format,
         load_external_data=bool(load_external_data),
         location=location,
@@ -63,7 +63,7 @@ def load_model_from_string(
     """Parses a model. Its weights stay in `s` if that is `bytes`."""
     return _native.load(
         None,
-        _as_bytes(s),
+        as_bytes(s),
         format=format,
         load_external_data=False,
         location=None,

@@ -19,6 +19,10 @@ def from_onnx(message: Any) -> Any:
     return _counterpart(messages, message).FromString(message.SerializeToString())
 
 
+def as_ours(message: Any) -> Any:
+    return message if isinstance(message, messages.Message) else from_onnx(message)
+
+
 def to_onnx(message: messages.Message) -> Any:
     """A copy of any of our messages, as one of the onnx package's, which must be installed."""
     return _counterpart(importlib.import_module("onnx"), message).FromString(message.SerializeToString())

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from onnxscope._core import onnx as _native
 from onnxscope._core.messages import SparseTensorProto, TensorProto
 from onnxscope._errors import InputError
+from onnxscope.onnx._files import as_bytes
 
 T = TensorProto
 
@@ -57,10 +58,6 @@ def tensor_dtype_to_field(tensor_dtype: int) -> str:
     return f"{T.DataType.Name(_STORAGE[tensor_dtype]).lower()}_data"
 
 
-def to_bytes(text: str | bytes) -> bytes:
-    return text.encode() if isinstance(text, str) else text
-
-
 def _raw_payload(data_type: int, values: object) -> bytes:
     if isinstance(values, bytes):
         return values
@@ -84,7 +81,7 @@ def _converted(data_type: int, values: Any) -> NDArray[Any]:
 
 def _entries(data_type: int, array: NDArray[Any]) -> Any:
     if data_type == T.STRING:
-        return map(to_bytes, array)
+        return map(as_bytes, array)
     if data_type in _SEVERAL_TO_AN_ENTRY:
         return _native.from_array(array).raw_data
     if _STORAGE[data_type] in (T.FLOAT, T.DOUBLE):

@@ -67,11 +67,14 @@ std::optional<std::string_view> describe_contents(std::string_view head) {
 
 ModelFormat model_format_of(const Path& path) {
   const Path extension = path.extension();
+  return extension == ".onnxtxt" || extension == ".onnxtext" ? ModelFormat::kText : ModelFormat::kBinary;
+}
+
+void refuse_protobuf_text(const Path& path) {
   for (const std::string_view other : {".json", ".onnxjson", ".textproto", ".txtpb", ".prototxt", ".pbtxt"}) {
-    if (extension != other) continue;
+    if (path.extension() != other) continue;
     unsupported("{}: models as {} files are not offered: use .onnx, or .onnxtxt for text", path.native(), other);
   }
-  return extension == ".onnxtxt" || extension == ".onnxtext" ? ModelFormat::kText : ModelFormat::kBinary;
 }
 
 std::optional<std::string> describe_other_file(std::string_view contents) {

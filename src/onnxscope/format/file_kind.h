@@ -10,8 +10,11 @@ namespace onnxscope {
 
 enum class ModelFormat { kBinary, kText };
 
-// By the extension: .onnxtxt and .onnxtext are the text syntax. Throws for protobuf's own text formats.
+// By the extension: .onnxtxt and .onnxtext are the text syntax.
 ModelFormat model_format_of(const Path& path);
+
+// Throws for an extension under which the onnx package would expect JSON, or protobuf's text format.
+void refuse_protobuf_text(const Path& path);
 
 // Where `contents` are something that is often mistaken for a model: what they are, and what to do.
 std::optional<std::string> describe_other_file(std::string_view contents);

@@ -11,6 +11,7 @@
 #include "onnxscope/format/file_kind.h"
 #include "onnxscope/format/model_folder.h"
 #include "onnxscope/format/stored_tensors.h"
+#include "onnxscope/format/text_parser.h"
 #include "onnxscope/format/wire_reader.h"
 
 namespace onnxscope {
@@ -36,6 +37,14 @@ void skip_payload(TensorProto& tensor, const LoadOptions& options) {
     tensor.float_data.edit();
     tensor.double_data.edit();
   }
+}
+
+std::shared_ptr<ModelProto> parse_text_model(const Bytes& bytes) {
+  if (bytes.empty() || is_lfs_pointer(bytes.text())) reject_if_other_file(bytes);
+  require(!starts_like_a_model(bytes), "the file is a binary model, not text: give it the extension .onnx");
+  auto model = std::make_shared<ModelProto>();
+  parse_text(bytes.text(), *model);
+  return model;
 }
 
 Bytes read_model_file(const Path& path, const LoadOptions& options) {
@@ -72,7 +81,10 @@ std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& opti
 
 std::shared_ptr<ModelProto> load_model(const Bytes& contents, const Path& path, const LoadOptions& options) {
   try {
-    auto model = parse_binary_model(contents, options.require_graph || (contents.empty() && !path.empty()));
+    const bool is_empty_file = contents.empty() && !path.empty();
+    auto model = options.format.value_or(model_format_of(path)) == ModelFormat::kText
+                     ? parse_text_model(contents)
+                     : parse_binary_model(contents, options.require_graph || is_empty_file);
     const std::vector<TensorProto*> tensors = stored_tensors(*model);
     if (options.skip_raw_data) {
       for (TensorProto* tensor : tensors) skip_payload(*tensor, options);

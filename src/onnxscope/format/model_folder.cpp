@@ -28,6 +28,12 @@ bool lies_within(const Path& file, const Path& folder) {
   return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
 }
 
+[[noreturn]] void refuse_link(std::string_view location, const Path& file) {
+  fail("its external data '{}' is refused: a link leads out of the model's folder, to {}", location, file.native());
+}
+
+}  // namespace
+
 Path checked_location(std::string_view location) {
   require(location.find('\0') == std::string_view::npos, "the location of its external data holds a null character");
   const Path path(location);
@@ -39,12 +45,6 @@ Path checked_location(std::string_view location) {
           location);
   return path;
 }
-
-[[noreturn]] void refuse_link(std::string_view location, const Path& file) {
-  fail("its external data '{}' is refused: a link leads out of the model's folder, to {}", location, file.native());
-}
-
-}  // namespace
 
 ModelFolder::ModelFolder(const Path& folder) : folder_(real_path(folder)) {}
 

@@ -7,6 +7,9 @@
 
 namespace onnxscope {
 
+// Throws where a location that a tensor names would lead out of any folder.
+Path checked_location(std::string_view location);
+
 // The folder of a model's file, which external data may not leave.
 class ModelFolder {
  public:

@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <mutex>
 #include <span>
+#include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -15,7 +17,9 @@
 #include "onnxscope/format/save_layout.h"
 #include "onnxscope/format/stored_tensors.h"
 #include "onnxscope/format/tensor_data.h"
+#include "onnxscope/format/text_printer.h"
 #include "onnxscope/format/wire_writer.h"
+#include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope {
 namespace {
@@ -43,7 +47,11 @@ bool has_marked_tensors(const ModelProto& model) {
   return marked;
 }
 
-Pieces model_file_contents(const ModelProto& model, const SaveOptions& options) {
+PendingSave::ModelFile model_file_contents(const ModelProto& model, const SaveOptions& options) {
+  if (options.format == ModelFormat::kText) {
+    fields_lost_in_text(model);  // which refuses to lose what matters
+    return model;
+  }
   Pieces contents = encode(model);
   if (!options.allow_large) check_protobuf_limit(contents.size());
   return contents;
@@ -68,11 +76,20 @@ class Stage {
     contents.for_each_slice([&](size_t offset, const Bytes& slice) {
       file.write_at(offset, slice.span());
       release_mapped_pages(slice);
-      if (!options_.progress) return;
-      const std::scoped_lock lock(mutex_);
-      options_.progress(written_ += std::ssize(slice.span()), total_);
+      report(slice.size());
     });
     if (files_.size() > kMostOpenFiles) file.close();
+    return file;
+  }
+
+  StagedFile& add_model(const Path& path, const PendingSave::ModelFile& model) {
+    if (const auto* binary = std::get_if<Pieces>(&model)) return add(path, *binary);
+    StagedFile& file = files_.emplace_back(path, 0, options_.durable);
+    size_t size = 0;
+    print_text(std::get<ModelProto>(model), [&](std::string_view part) {
+      file.write_at(std::exchange(size, size + part.size()), std::as_bytes(std::span(part)));
+      report(part.size());
+    });
     return file;
   }
 
@@ -87,21 +104,23 @@ class Stage {
   }
 
  private:
+  void report(int64_t bytes) {
+    if (!options_.progress) return;
+    const std::scoped_lock lock(mutex_);
+    options_.progress(written_ += bytes, total_);
+  }
+
   const SaveOptions& options_;
   std::deque<StagedFile> files_;
   std::mutex mutex_;
   int64_t written_ = 0, total_;
 };
 
-int64_t payload_size(const Pieces& contents) {
-  int64_t size = 0;
-  for (const Pieces::Piece& piece : contents.pieces()) size += std::ssize(piece.bytes.span());
-  return size;
-}
-
 int64_t payload_size(std::span<const PendingSave::DataFile> files) {
   int64_t size = 0;
-  for (const PendingSave::DataFile& file : files) size += payload_size(file.contents);
+  for (const PendingSave::DataFile& file : files) {
+    for (const Pieces::Piece& piece : file.contents.pieces()) size += std::ssize(piece.bytes.span());
+  }
   return size;
 }
 
@@ -123,6 +142,7 @@ Path model_destination(const Path& path, bool has_data_files) {
 PendingSave::PendingSave(const ModelProto& model, Path path, SaveOptions options)
     : path_(std::move(path)), options_(std::move(options)) {
   check_save_options(options_);
+  if (!options_.format) refuse_protobuf_text(path_);
   if (!options_.format) options_.format = model_format_of(path_);
   options_.external_data |= !options_.location.empty();
   if (!has_marked_tensors(model) && !options_.external_data) {
@@ -145,18 +165,21 @@ PendingSave::PendingSave(const ModelProto& model, Path path, SaveOptions options
 void PendingSave::commit() const {
   if (is_stream(path_)) {
     const OutputStream stream(path_);
-    for (const Pieces::Piece& piece : model_.pieces()) stream.write(piece.bytes.span());
-    return;
+    return write_model([&](const Bytes& part) { stream.write(part.span()); });
   }
   const Path destination = model_destination(path_, !data_files_.empty());
   std::error_code missing;
   const bool needs_interim = !data_files_.empty() && std::filesystem::exists(destination, missing);
 
-  Stage stage(options_, payload_size(data_files_) + model_.size() + (needs_interim ? interim_model_.size() : 0));
-  StagedFile& model = stage.add(destination, model_);
+  int64_t total = 0;
+  if (const auto* binary = std::get_if<Pieces>(&model_)) {
+    total = payload_size(data_files_) + binary->size() + (needs_interim ? std::get<Pieces>(interim_model_).size() : 0);
+  }
+  Stage stage(options_, total);
+  StagedFile& model = stage.add_model(destination, model_);
   const std::vector<StagedFile*> data = stage.add(data_files_);
   if (needs_interim) {
-    StagedFile& interim_model = stage.add(destination, interim_model_);
+    StagedFile& interim_model = stage.add_model(destination, interim_model_);
     try {
       for (size_t i = 0; i < data.size(); ++i) data[i]->link_as(data_files_[i].interim_path);
       interim_model.close();
@@ -174,6 +197,17 @@ void PendingSave::commit() const {
 void PendingSave::commit_data_files() const {
   Stage stage(options_, payload_size(data_files_));
   for (StagedFile* file : stage.add(data_files_)) file->commit();
+}
+
+void PendingSave::write_model(FunctionRef<void(const Bytes&)> sink) const {
+  if (const auto* model = std::get_if<ModelProto>(&model_)) {
+    return print_text(*model, [&](std::string_view part) { sink(Bytes::from_string(std::string(part))); });
+  }
+  const ThreadLimit in_order(1);
+  std::get<Pieces>(model_).for_each_slice([&](size_t /*offset*/, const Bytes& slice) {
+    sink(slice);
+    release_mapped_pages(slice);
+  });
 }
 
 void save_model(const ModelProto& model, const Path& path, const SaveOptions& options) {

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "onnxscope/base/file.h"
+#include "onnxscope/base/function_ref.h"
 #include "onnxscope/format/file_kind.h"
 #include "onnxscope/format/messages.h"
 #include "onnxscope/format/pieces.h"
@@ -27,7 +29,7 @@ struct SaveOptions {
 
   bool allow_large = false;  // a model file of 2 GiB or more
   bool durable = false;
-  std::function<void(int64_t written, int64_t total)> progress;
+  std::function<void(int64_t written, int64_t total)> progress;  // the total of a text is unknown, and given as 0
 };
 
 // Everything that saving a model will write. Making it changes no file, and takes what it needs of the model.
@@ -40,7 +42,10 @@ class PendingSave {
 
   // For a caller that writes the model's own bytes itself, and so gives up that promise.
   void commit_data_files() const;
-  const Pieces& model_bytes() const { return model_; }
+  void write_model(FunctionRef<void(const Bytes&)> sink) const;
+
+  // Bytes that are ready, or a model to print: its text is several times its size, and so is never held whole.
+  using ModelFile = std::variant<Pieces, ModelProto>;
 
   struct DataFile {
     Path path;
@@ -52,7 +57,7 @@ class PendingSave {
   Path path_;
   SaveOptions options_;
   std::vector<DataFile> data_files_;
-  Pieces model_, interim_model_;
+  ModelFile model_, interim_model_;
 };
 
 // The model may be mapped from the very files that are replaced.

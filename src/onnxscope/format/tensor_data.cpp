@@ -11,27 +11,24 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/format/external_data.h"
+#include "onnxscope/format/typed_field.h"
 
 namespace onnxscope {
 namespace {
 
-// The field that holds a type's elements when raw_data does not.
-struct TypedField {
-  std::string_view name;
-  size_t entries;
-  int bits;  // of the payload in one entry
+struct TypedEntries {
+  std::string_view field;
+  size_t count;
+  int bits;  // of the payload in each
 };
 
-TypedField typed_field(const TensorProto& tensor, DataType type) {
-  switch (type) {
-    case DataType::kFloat32:
-    case DataType::kComplex64: return {"float_data", tensor.float_data.size(), 32};
-    case DataType::kFloat64:
-    case DataType::kComplex128: return {"double_data", tensor.double_data.size(), 64};
-    case DataType::kInt64: return {"int64_data", tensor.int64_data.size(), 64};
-    case DataType::kUint32:
-    case DataType::kUint64: return {"uint64_data", tensor.uint64_data.size(), bit_width(type)};
-    case DataType::kString: return {"string_data", tensor.string_data.size(), 0};
+TypedEntries typed_entries(const TensorProto& tensor, DataType type) {
+  switch (typed_field_of(type)) {
+    case TypedField::kFloat: return {"float_data", tensor.float_data.size(), 32};
+    case TypedField::kDouble: return {"double_data", tensor.double_data.size(), 64};
+    case TypedField::kInt64: return {"int64_data", tensor.int64_data.size(), 64};
+    case TypedField::kUint64: return {"uint64_data", tensor.uint64_data.size(), bit_width(type)};
+    case TypedField::kString: return {"string_data", tensor.string_data.size(), 0};
     default: return {"int32_data", tensor.int32_data.size(), bit_width(type) <= 4 ? 8 : bit_width(type)};
   }
 }
@@ -44,14 +41,17 @@ Bytes low_bytes(const std::vector<T>& entries, size_t width) {
 }
 
 Bytes typed_bytes(const TensorProto& tensor, DataType type) {
-  const TypedField field = typed_field(tensor, type);
-  if (field.name == "float_data") return tensor.float_data.bytes();
-  if (field.name == "double_data") return tensor.double_data.bytes();
-  if (field.name == "int64_data") return low_bytes(tensor.int64_data, 8);
-  if (field.name == "uint64_data") return low_bytes(tensor.uint64_data, field.bits / 8);
-  if (field.bits % 8 == 0) return low_bytes(tensor.int32_data, field.bits / 8);
-  const Buffer packed(byte_size(type, field.entries));
-  pack_bits(low_bytes(tensor.int32_data, 1).span(), field.bits, packed.span());
+  const TypedEntries entries = typed_entries(tensor, type);
+  switch (typed_field_of(type)) {
+    case TypedField::kFloat: return tensor.float_data.bytes();
+    case TypedField::kDouble: return tensor.double_data.bytes();
+    case TypedField::kInt64: return low_bytes(tensor.int64_data, entries.bits / 8);
+    case TypedField::kUint64: return low_bytes(tensor.uint64_data, entries.bits / 8);
+    default: break;
+  }
+  if (entries.bits % 8 == 0) return low_bytes(tensor.int32_data, entries.bits / 8);
+  const Buffer packed(byte_size(type, entries.count));
+  pack_bits(low_bytes(tensor.int32_data, 1).span(), entries.bits, packed.span());
   return packed.bytes();
 }
 
@@ -68,9 +68,8 @@ void check_loaded_size(const TensorProto& tensor) {
     require(type != DataType::kString, "strings cannot be stored in raw_data");
     return expect("raw_data", "bytes", tensor.raw_data.size(), byte_size(type, elements));
   }
-  const TypedField field = typed_field(tensor, type);
-  const bool one_each = field.bits == bit_width(type);
-  expect(field.name, "values", field.entries, one_each ? elements : byte_size(type, elements) / (field.bits / 8));
+  const auto [field, count, bits] = typed_entries(tensor, type);
+  expect(field, "values", count, bits == bit_width(type) ? elements : byte_size(type, elements) / (bits / 8));
 }
 
 }  // namespace
