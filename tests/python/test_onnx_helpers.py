@@ -3,10 +3,10 @@
 import numpy as np
 import onnx as reference
 import pytest
-from node_cases import node_cases
-from support import data
 
+from node_cases import node_cases
 from onnxscope import InputError, onnx
+from support import data
 
 TYPES = sorted(reference.helper.get_all_tensor_dtypes())
 NUMERIC_TYPES = [data_type for data_type in TYPES if data_type != onnx.TensorProto.STRING]
@@ -108,7 +108,9 @@ def model_with_everything(library):
     lists = {f"{name}s": [value] for name, value in singles.items()}
     node = h.make_node("Op", ["x"], ["y"], "n", "doc", "", "o", flag=True, no=None, mix=(1, 2.5), **singles, **lists)
     node.attribute.extend([h.make_attribute("e", [], "doc", 7), h.make_attribute_ref("r", 1, ref_attr_name="q")])
-    function = h.make_function("d", "F", ["x"], ["y"], [node], [h.make_opsetid("", 1)], ["a"], node.attribute[:1], "doc")
+    function = h.make_function(
+        "d", "F", ["x"], ["y"], [node], [h.make_opsetid("", 1)], ["a"], node.attribute[:1], "doc"
+    )
     graph = h.make_graph([node], "g", values, values, [tensor], "doc", values, [sparse])
     model = h.make_model(graph, producer_name="p", functions=[function])
     model.training_info.append(h.make_training_info(body, [("a", "b")], None, None))
@@ -153,7 +155,9 @@ g (float[2] x, bool c) => (float[2] y) <float[2] w = {1, 2}> {
 
 def add_sparse(model, indices):
     values = {"name": "s", "data_type": 1, "dims": [2], "float_data": [1, 2]}
-    model.graph.sparse_initializer.add(values=values, indices={"data_type": 7, "dims": [2], "int64_data": indices}, dims=[4])
+    model.graph.sparse_initializer.add(
+        values=values, indices={"data_type": 7, "dims": [2], "int64_data": indices}, dims=[4]
+    )
 
 
 DAMAGE = {

@@ -5,20 +5,22 @@ import random
 import numpy as np
 import onnx as reference
 import pytest
-from node_cases import node_cases
-from support import data
 
+from node_cases import node_cases
 from onnxscope import UnsupportedError, onnx
+from support import data
 
 MODEL = r"""
 <ir_version: 10, opset_import: ["" : 21, "local.fns" : 1], producer_name: "a \"b\" \\", model_version: 0,
  doc_string: "層", metadata_props: ["k" : "v"]>
 main (float[N, 3, ?, "a b"] x, int64 n = {-3}, seq(map(string, float[])) s, optional(sparse_tensor(int8[2])) o,
       opaque(my.domain, thing) q) => (float[] y, untyped)  # a comment
-<double[4] d = {1e-320, -inf, 2.5E3, 1}, string[2] t = {"a", ""}, float16[1] h = {15360}, uint64 u = {18446744073709551615},
+<double[4] d = {1e-320, -inf, 2.5E3, 1}, string[2] t = {"a", ""}, float16[1] h = {15360},
+ uint64 u = {18446744073709551615},
  float[2] e = ["location": "w.bin", "offset": "0"], float[3] info, float tiny = {1e-60}>
 {
-  ["a name"] a, , "b.c" = local.fns.Twice:fast <f = 1.0, g: float = -0, i = 2, l = [1.5, 2], k: ints = [], s = ["x"]> (x, , d,)
+  ["a name"] a, , "b.c" = local.fns.Twice:fast <f = 1.0, g: float = -0, i = 2, l = [1.5, 2], k: ints = [], s = ["x"]>
+    (x, , d,)
   c = Constant <value = float[2] named {1, nan}, type = seq(float[1])> ()
   y = If (n) <then_branch = yes () => (z) { z = Identity(a) }, else_branch: graph = no () => (z) { z = Neg(a) }>
 }
@@ -124,7 +126,9 @@ def test_damaged_text_is_parsed_or_refused():
     for _ in range(2000):
         at = rng.randrange(len(MODEL))
         try:
-            onnx.parser.parse_model(MODEL[:at] + rng.choice('<>[](){}",=@?-\\') + MODEL[at + rng.choice([0, 1, 9999]) :])
+            onnx.parser.parse_model(
+                MODEL[:at] + rng.choice('<>[](){}",=@?-\\') + MODEL[at + rng.choice([0, 1, 9999]) :]
+            )
         except onnx.parser.ParseError as error:
             assert str(error).startswith("line ")
             refused += 1

@@ -8,7 +8,14 @@ from collections.abc import Iterator
 
 from onnxscope._core import onnx as _native
 from onnxscope._core.messages import (
-    AttributeProto, FunctionProto, GraphProto, Message, ModelProto, NodeProto, SparseTensorProto, TensorProto,
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    Message,
+    ModelProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
     ValueInfoProto,
 )
 from onnxscope._errors import InputError
@@ -16,8 +23,16 @@ from onnxscope.onnx._files import PathLike, load_model, load_model_from_string
 from onnxscope.onnx._interchange import as_ours
 
 __all__ = [
-    "MAXIMUM_PROTOBUF", "ValidationError", "check_attribute", "check_function", "check_graph", "check_model",
-    "check_node", "check_sparse_tensor", "check_tensor", "check_value_info",
+    "MAXIMUM_PROTOBUF",
+    "ValidationError",
+    "check_attribute",
+    "check_function",
+    "check_graph",
+    "check_model",
+    "check_node",
+    "check_sparse_tensor",
+    "check_tensor",
+    "check_value_info",
 ]
 
 MAXIMUM_PROTOBUF = 2**31 - 1

@@ -29,8 +29,9 @@ void check_stored_tensor(const TensorProto& tensor) {
   try {
     require(data_type_from(tensor.data_type) != DataType::kUndefined, "its element type is undefined");
     checked_product(tensor.dims);
-    const bool used[] = {!tensor.raw_data.empty(),   !tensor.float_data.empty(),  !tensor.double_data.empty(), !tensor.int32_data.empty(),
-                         !tensor.int64_data.empty(), !tensor.uint64_data.empty(), !tensor.string_data.empty()};
+    const bool used[] = {!tensor.raw_data.empty(),   !tensor.float_data.empty(), !tensor.double_data.empty(),
+                         !tensor.int32_data.empty(), !tensor.int64_data.empty(), !tensor.uint64_data.empty(),
+                         !tensor.string_data.empty()};
     require(std::ranges::count(used, true) <= 1, "its values are in more than one field");
     if (tensor.data_location == DataLocation::kExternal) checked_location(external_reference(tensor).location);
     if (is_loaded(tensor)) check_payload_size(tensor);
@@ -78,7 +79,9 @@ void check_value(const ValueInfoProto& value, bool needs_type) {
   if (!needs_type) return;
   const TypeProto& type = *value.type;
   const auto need = [&](bool present, std::string_view what) { require(present, "'{}' has no {}", value.name, what); };
-  need(type.tensor_type || type.sparse_tensor_type || type.sequence_type || type.optional_type || type.map_type || type.opaque_type, "type");
+  need(type.tensor_type || type.sparse_tensor_type || type.sequence_type || type.optional_type || type.map_type ||
+           type.opaque_type,
+       "type");
   const auto check_tensor_type = [&](const auto& tensor) {
     need(tensor.has(tensor.elem_type), "element type");
     need(static_cast<bool>(tensor.shape), "shape");
@@ -100,14 +103,16 @@ class StructureChecker {
     require(model.ir_version < 3 || !model.opset_import.empty(), "the model imports no operator set");
     require(model.ir_version >= 3 || model.opset_import.empty(), "operator sets need an ir_version of 3 or more");
     NameSet keys;
-    for (const auto& entry : model.metadata_props) require(keys.insert(entry.key).second, "metadata_props has '{}' twice", entry.key);
+    for (const auto& entry : model.metadata_props)
+      require(keys.insert(entry.key).second, "metadata_props has '{}' twice", entry.key);
     ir_version_ = model.ir_version;
     import_domains(model.opset_import);
     check(*model.graph);
 
     std::set<std::tuple<std::string_view, std::string_view, std::string_view>> known;
     for (const FunctionProto& function : model.functions) {
-      require(known.emplace(function.domain, function.name, function.overload).second, "function '{}' is defined twice", function.name);
+      require(known.emplace(function.domain, function.name, function.overload).second, "function '{}' is defined twice",
+              function.name);
       check(function);
     }
   }
@@ -124,7 +129,8 @@ class StructureChecker {
     check_nodes(graph.node);
     for (const ValueInfoProto& output : graph.output) {
       check_value(output, is_main);
-      require(scopes_.back().contains(output.name), "nothing in graph '{}' makes its output '{}'", graph.name, output.name);
+      require(scopes_.back().contains(output.name), "nothing in graph '{}' makes its output '{}'", graph.name,
+              output.name);
     }
     scopes_.pop_back();
   }
@@ -133,7 +139,8 @@ class StructureChecker {
     require(!function.name.empty(), "a function has no name");
     const auto distinct = [&](const std::vector<std::string>& names, std::string_view what) {
       NameSet set;
-      for (const std::string& name : names) require(set.insert(name).second, "function '{}' has two {} named '{}'", function.name, what, name);
+      for (const std::string& name : names)
+        require(set.insert(name).second, "function '{}' has two {} named '{}'", function.name, what, name);
       return set;
     };
     distinct(function.output, "outputs");
@@ -147,7 +154,8 @@ class StructureChecker {
   void check(const NodeProto& node) {
     require(!node.op_type.empty(), "it has no op_type");
     require(!node.input.empty() || !node.output.empty(), "it has neither inputs nor outputs");
-    require(domains_.empty() || domains_.contains(canonical_domain(node.domain)), "its domain, '{}', is not in opset_import", node.domain);
+    require(domains_.empty() || domains_.contains(canonical_domain(node.domain)),
+            "its domain, '{}', is not in opset_import", node.domain);
     NameSet names;
     for (const AttributeProto& attribute : node.attribute) {
       require(names.insert(attribute.name).second, "it has two attributes named '{}'", attribute.name);
@@ -157,12 +165,15 @@ class StructureChecker {
 
   void check(const AttributeProto& attribute) {
     require(!attribute.name.empty(), "an attribute has no name");
-    require(ir_version_ < 2 || attribute.type != AttributeType::kUndefined, "attribute '{}' has no type", attribute.name);
+    require(ir_version_ < 2 || attribute.type != AttributeType::kUndefined, "attribute '{}' has no type",
+            attribute.name);
     const std::vector<AttributeType> held = held_types(attribute);
     require(held.size() <= 1, "attribute '{}' has more than one value", attribute.name);
-    require(held.empty() || attribute.ref_attr_name.empty(), "attribute '{}' is a reference, yet has a value", attribute.name);
+    require(held.empty() || attribute.ref_attr_name.empty(), "attribute '{}' is a reference, yet has a value",
+            attribute.name);
     if (!held.empty() && attribute.type != AttributeType::kUndefined && held[0] != attribute.type) {
-      fail("attribute '{}' is of type {}, but holds {}", attribute.name, text_name_of(attribute.type), text_name_of(held[0]));
+      fail("attribute '{}' is of type {}, but holds {}", attribute.name, text_name_of(attribute.type),
+           text_name_of(held[0]));
     }
     if (attribute.t) check_stored_tensor(*attribute.t);
     std::ranges::for_each(attribute.tensors, check_stored_tensor);
@@ -190,7 +201,8 @@ class StructureChecker {
       require(!name.empty(), "an initializer of graph '{}' has no name", graph.name);
       require(names.insert(name).second, "graph '{}' has two initializers named '{}'", graph.name, name);
       const bool is_input = !scopes_.back().insert(name).second;
-      require(is_input || ir_version_ > 3, "initializer '{}' is no input, which needs an ir_version of 4 or more", name);
+      require(is_input || ir_version_ > 3, "initializer '{}' is no input, which needs an ir_version of 4 or more",
+              name);
     };
     for (const TensorProto& tensor : graph.initializer) {
       define(tensor.name);

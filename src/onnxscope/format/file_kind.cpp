@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/unicode.h"
 
 namespace onnxscope {
 namespace {
@@ -34,7 +35,8 @@ constexpr FileSignature kFileSignatures[] = {
 };
 
 bool is_text(std::string_view head) {
-  return std::ranges::all_of(head, [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; });
+  const auto is_printable = [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; };
+  return utf8_length(head) > 0 && std::ranges::all_of(head, is_printable);
 }
 
 std::string_view describe_text(std::string head) {

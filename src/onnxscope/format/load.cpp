@@ -20,8 +20,19 @@ namespace {
 // Every known writer puts ir_version first, as field 1.
 bool starts_like_a_model(const Bytes& bytes) { return bytes.text().starts_with('\x08'); }
 
+bool is_a_tensor(const Bytes& bytes) {
+  TensorProto tensor;
+  try {
+    parse_message(bytes, tensor);
+  } catch (const Error&) {
+    return false;
+  }
+  return tensor.data_type != 0 && tensor.unknown_fields.empty();
+}
+
 void reject_if_other_file(const Bytes& bytes) {
   if (const auto description = describe_other_file(bytes.text())) fail("{}", *description);
+  require(!is_a_tensor(bytes), "the file holds a single tensor, not an ONNX model");
 }
 
 // Drops a large payload. A small one is copied, unless it may stay in the mapped file.
@@ -66,7 +77,7 @@ std::shared_ptr<ModelProto> parse_binary_model(const Bytes& bytes, bool require_
   if (model->graph) return model;
   if (!model->unknown_fields.empty()) {
     reject_if_other_file(bytes);
-    fail("this is not an ONNX model: it is a protobuf message of another kind, such as a tensor or a TensorFlow graph");
+    fail("this is not an ONNX model: it is a protobuf message of another kind, such as a TensorFlow graph");
   }
   if (require_graph) reject_if_other_file(bytes);
   require(!require_graph, "the model has no graph: the file may be cut short");

@@ -48,14 +48,9 @@ class DataFilePlanner {
     std::vector<std::pair<TensorProto*, std::string>> moves;
     std::vector<TensorProto*> endangered;
     for (TensorProto* tensor : unloaded) {
-      const std::string location = external_reference(*tensor).location;
-      std::error_code missing;
-      const auto replaced = std::ranges::find_if(files_, [&](const DataFileLayout& file) {
-        const Path named = (folder_.path() / location).lexically_normal();
-        return named == file.path || std::filesystem::equivalent(named, file.path, missing);
-      });
-      if (replaced == files_.end()) continue;
-      moves.emplace_back(tensor, replaced->location);
+      const std::optional<size_t> replaced = replaced_file(external_reference(*tensor).location);
+      if (!replaced) continue;
+      moves.emplace_back(tensor, files_[*replaced].location);
       endangered.push_back(tensor);
     }
     load_external_data(endangered, ModelFolder::of_model(folder_.path() / model_name_), {.no_copy = true});
@@ -65,6 +60,17 @@ class DataFilePlanner {
   std::vector<DataFileLayout> finish() { return std::move(files_); }
 
  private:
+  // The new file that will lie where `location` leads, directly or through a link.
+  std::optional<size_t> replaced_file(const std::string& location) const {
+    const Path named = folder_.path() / location;
+    std::error_code unreachable;
+    for (const Path& path : {std::filesystem::weakly_canonical(named.parent_path(), unreachable) / named.filename(),
+                             std::filesystem::weakly_canonical(named, unreachable)}) {
+      if (const auto found = by_path_.find(path); found != by_path_.end()) return found->second;
+    }
+    return std::nullopt;
+  }
+
   std::optional<Bytes> movable_payload(const TensorProto& tensor) const {
     if (tensor.has(tensor.raw_data)) return tensor.raw_data;
     const bool typed = is_loaded(tensor) && tensor.data_type != static_cast<int>(DataType::kString);

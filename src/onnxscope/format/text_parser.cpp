@@ -64,7 +64,8 @@ class TextParser {
   }
 
   void nested(Step step) {
-    if (++depth_ > kTextNesting) in_.reject(fmt::format("this is nested more than {} deep", kTextNesting), ErrorKind::kLimit);
+    if (++depth_ > kTextNesting)
+      in_.reject(fmt::format("this is nested more than {} deep", kTextNesting), ErrorKind::kLimit);
     step();
     --depth_;
   }
@@ -160,7 +161,8 @@ class TextParser {
       case TypedField::kUint64: return tensor.uint64_data.push_back(in_.number<uint64_t>());
       case TypedField::kString: return tensor.string_data.push_back(in_.quoted());
       case TypedField::kInt32:
-        if (is_floating(type) && !in_.at_integer()) in_.reject_token(fmt::format("the bits of a {} as an integer", text_name_of(type)));
+        if (is_floating(type) && !in_.at_integer())
+          in_.reject_token(fmt::format("the bits of a {} as an integer", text_name_of(type)));
         return tensor.int32_data.push_back(in_.number<int32_t>());
     }
   }
@@ -207,7 +209,8 @@ class TextParser {
       if (in_.peek() == '"') return value.set(value.s, in_.quoted());
       if (in_.at_integer() && value.type != AttributeType::kFloat) return value.set(value.i, in_.number<int64_t>());
       if (!in_.peek_number().empty()) return value.set(value.f, in_.number<float>());
-      if (!in_.at_name() || (in_.peek_after_identifier() != '(' && in_.peek_after_identifier() != '=')) in_.reject_token("a value");
+      if (!in_.at_name() || (in_.peek_after_identifier() != '(' && in_.peek_after_identifier() != '='))
+        in_.reject_token("a value");
     }
     nested([&] { read(value.g.edit()); });
   }
@@ -217,13 +220,15 @@ class TextParser {
     read_any_value(value);
     const AttributeType found = held_types(value).front();
     if (value.type != AttributeType::kUndefined && value.type != found) {
-      start.reject(fmt::format("expected a value of type {}, found one of type {}", text_name_of(value.type), text_name_of(found)));
+      start.reject(fmt::format("expected a value of type {}, found one of type {}", text_name_of(value.type),
+                               text_name_of(found)));
     }
     value.type = found;
   }
 
   static const AttributeFields* fields_for(AttributeType type) {
-    const auto row = std::ranges::find_if(kAttributeFields, [&](const auto& r) { return r.single == type || r.list == type; });
+    const auto row =
+        std::ranges::find_if(kAttributeFields, [&](const auto& r) { return r.single == type || r.list == type; });
     return row != kAttributeFields.end() ? &*row : nullptr;
   }
 
@@ -293,7 +298,8 @@ class TextParser {
   void read_body(Repeated<NodeProto>& nodes) {
     in_.expect("{");
     while (!in_.accept('}')) {
-      if (!in_.at_name() && std::string_view("[,=").find(in_.peek()) == std::string_view::npos) in_.reject_token("a node or '}'");
+      if (!in_.at_name() && std::string_view("[,=").find(in_.peek()) == std::string_view::npos)
+        in_.reject_token("a node or '}'");
       read(nodes.add());
       count_item();
     }
@@ -313,7 +319,8 @@ class TextParser {
   // `key: value`, where the key is one of the message's fields, from among `keys`.
   void read_header(Message& owner, std::initializer_list<std::string_view> keys) {
     read_optional_list("<>", [&] {
-      if (std::ranges::find(keys, in_.peek_identifier()) == keys.end()) in_.reject_token(fmt::format("one of {}", fmt::join(keys, ", ")));
+      if (std::ranges::find(keys, in_.peek_identifier()) == keys.end())
+        in_.reject_token(fmt::format("one of {}", fmt::join(keys, ", ")));
       const Field& field = *schema_of(owner.kind()).find(in_.identifier("a key"));
       in_.expect(":");
       if (auto* text = field.in<std::string>(owner)) return owner.set(*text, in_.quoted());
@@ -351,7 +358,8 @@ class TextParser {
   }
 
   void read(ModelProto& model) {
-    read_header(model, {"ir_version", "opset_import", "producer_name", "producer_version", "domain", "model_version", "doc_string", "metadata_props"});
+    read_header(model, {"ir_version", "opset_import", "producer_name", "producer_version", "domain", "model_version",
+                        "doc_string", "metadata_props"});
     read(model.graph.edit());
     while (!in_.at_end()) read(model.functions.add());
   }

@@ -265,7 +265,8 @@ class TextPrinter {
     put(Name{function.name}, " ");
     if (!function.attribute.empty() || !function.attribute_proto.empty()) {
       put_list<Name>("<", function.attribute, ",", "");
-      put_list(function.attribute.empty() || function.attribute_proto.empty() ? "" : ",", function.attribute_proto, ",", ">");
+      put_list(function.attribute.empty() || function.attribute_proto.empty() ? "" : ",", function.attribute_proto, ",",
+               ">");
     }
     put_list<Name>("(", function.input, ", ", ") => ");
     put_list<Name>("(", function.output, ", ", ")\n");
@@ -310,7 +311,8 @@ void collect_lost_fields(const Message& message, std::set<std::string>& lost) {
   for (const Field& field : schema.fields) {
     if (count_of(message, field) == 0) continue;
     if (is_one_of(field.name, {"sparse_initializer", "sparse_tensor", "sparse_tensors", "segment", "training_info"})) {
-      unsupported("the text syntax has no form for {}.{}, which this model uses: save it as .onnx", schema.name, field.name);
+      unsupported("the text syntax has no form for {}.{}, which this model uses: save it as .onnx", schema.name,
+                  field.name);
     }
     const std::string* text = field.in<std::string>(const_cast<Message&>(message));
     if (has_no_text_form(message.kind(), field.name) && (text == nullptr || !text->empty())) {

@@ -15,7 +15,9 @@ namespace {
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 bool is_decimal_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_word_character(char c) { return is_decimal_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+bool is_word_character(char c) {
+  return is_decimal_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
 
 std::string_view leading_word(std::string_view text) {
   return text.substr(0, std::ranges::find_if_not(text, is_word_character) - text.begin());
@@ -38,7 +40,8 @@ bool scan_tiny_number(std::string_view text, T& value) {
 std::string describe_token(std::string_view rest) {
   constexpr size_t kLongestQuote = 40;
   if (rest.empty()) return "the end of the text";
-  if (const std::string_view word = leading_word(rest); !word.empty()) return fmt::format("'{}'", word.substr(0, kLongestQuote));
+  if (const std::string_view word = leading_word(rest); !word.empty())
+    return fmt::format("'{}'", word.substr(0, kLongestQuote));
   const auto first = static_cast<unsigned char>(rest.front());
   if (first > ' ' && first < 0x7f) return fmt::format("'{}'", rest.front());
   if (first < 0x80 || utf8_length(rest) == 0) return fmt::format("the byte 0x{:02x}", first);
@@ -102,7 +105,9 @@ std::string_view TextScanner::identifier(std::string_view expected) {
 
 bool TextScanner::at_name() { return peek() == '"' || !peek_identifier().empty(); }
 
-std::string TextScanner::name(std::string_view expected) { return peek() == '"' ? quoted() : std::string(identifier(expected)); }
+std::string TextScanner::name(std::string_view expected) {
+  return peek() == '"' ? quoted() : std::string(identifier(expected));
+}
 
 std::string TextScanner::quoted() {
   if (peek() != '"') reject_token("a string in double quotes");
@@ -153,7 +158,8 @@ void TextScanner::reject(std::string_view cause, ErrorKind kind) {
   const std::string_view before = text_.substr(0, text_.size() - rest().size());
   const std::string_view line = before.substr(before.rfind('\n') + 1);
   const auto starts_character = [](char c) { return (c & 0xc0) != 0x80; };
-  fail(kind, "line {}, column {}: {}", std::ranges::count(before, '\n') + 1, std::ranges::count_if(line, starts_character) + 1, cause);
+  fail(kind, "line {}, column {}: {}", std::ranges::count(before, '\n') + 1,
+       std::ranges::count_if(line, starts_character) + 1, cause);
 }
 
 void TextScanner::reject_token(std::string_view expected) {
