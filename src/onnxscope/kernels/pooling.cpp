@@ -42,6 +42,12 @@ class Pool {
         power_(setup.opset() == 1 ? setup.attributes().real("p", 2)
                                   : static_cast<double>(setup.attributes().integer("p", 2))) {
     if (setup.attributes().flag("channels_last")) unsupported("no kernel takes the channels last");
+    if (counts_padding_ && window_.ceil_mode && window_.pads.empty() &&
+        window_.auto_pad == WindowAttributes::AutoPad::kNotSet) {
+      unsupported(
+          "with 'ceil_mode' and 'count_include_pad', state 'pads' too: without it, ONNX's reference counts what "
+          "overhangs the input and onnxruntime does not");
+    }
     require(power_ > 0, "'p' must be positive, but is {}", power_);
   }
 

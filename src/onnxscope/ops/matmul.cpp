@@ -42,7 +42,7 @@ Cost product_cost(const OpContext& context, int b, std::initializer_list<int> ad
 Cost matmul_cost(const OpContext& context) { return product_cost(context, 1, {}); }
 
 ProductShape set_gemm_shape(OpContext& context, int b, int c) {
-  context.shape(0, 2);
+  if (context.node().is("Gemm") && context.opset() < 29) context.shape(0, 2);
   context.shape(b, 2);
   ProductShape shape = set_product_shape(context, b);
   if (context.has_input(c) && context.has_shape(c)) require_broadcastable(context.shape(c), shape.result);
@@ -79,6 +79,7 @@ void quantized_product_shape(OpContext& context) {
 Cost quantized_product_cost(const OpContext& context) { return product_cost(context, 3, {6, 7}); }
 
 void quantized_gemm_shape(OpContext& context) {
+  context.shape(0, 2);
   context.set_type(0, context.has_input(8) ? context.type(8) : DataType::kFloat32);
   for (const int scalar : {7, 8}) require_elements(context, scalar, 1);
   set_gemm_shape(context, 3, 6);

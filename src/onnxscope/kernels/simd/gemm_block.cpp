@@ -185,12 +185,14 @@ void multiply_block(const Block& block) {
   const SpareColumns spare(block);
   const int64_t tiled = block.columns - spare.count();
   int64_t slivers = ceil_div(block.rows, kTileRows);
-  Sliver sliver{block.depth, block.a_stride, block.upcoming ? ceil_div(kPanelWidth * sizeof(float), slivers) : 0,
-                bounds_of(epilogue.activation)};
-  const auto* prefetch = reinterpret_cast<const char*>(block.upcoming ? block.upcoming : block.panels);
+  // The last few slivers fetch the upcoming panels, a little with each step.
+  const int64_t prefetching = block.upcoming ? std::min<int64_t>(slivers, 4) : 0;
+  Sliver sliver{block.depth, block.a_stride, 0, bounds_of(epilogue.activation)};
+  const auto* prefetch = reinterpret_cast<const char*>(block.upcoming);
 
   for (int64_t row = 0, rows = 0; row < block.rows; row += rows, --slivers) {
     rows = ceil_div(block.rows - row, slivers);
+    sliver.prefetch_step = slivers <= prefetching ? ceil_div(kPanelWidth * sizeof(float), prefetching) : 0;
     for (int64_t r = 0; r < rows; ++r) {
       sliver.scales[r] = epilogue.scale * (epilogue.row_scale ? epilogue.row_scale[row + r] : 1);
       sliver.biases[r] = epilogue.row_bias ? epilogue.row_bias[row + r] : 0;
@@ -204,7 +206,7 @@ void multiply_block(const Block& block) {
                   block.c_stride,
                   advance(epilogue.column_scale, column),
                   advance(epilogue.column_bias, column),
-                  prefetch};
+                  sliver.prefetch_step > 0 ? prefetch : reinterpret_cast<const char*>(&sliver)};
     };
     for (int64_t column = 0; column < tiled; column += kPanelWidth, prefetch += sliver.prefetch_step * block.depth) {
       if (tiled - column >= kPanelWidth) {
