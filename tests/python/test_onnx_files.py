@@ -333,7 +333,7 @@ OTHER_FILES = {
     "PyTorch file": pytorch_archive(),
     "PyTorch file, not": pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2),
     "text syntax": b'<ir_version: 8, opset_import: ["" : 18]> g () => () {}',
-    "of another kind": onnx.NodeProto(name="n").SerializeToString(),
+    "of another kind": onnx.GraphProto(node=[{"name": "n"}]).SerializeToString(),
     "a single tensor": numpy_helper.from_array(np.ones(3), "t").SerializeToString(),
     "cut short": make_model().SerializeToString()[:100_000],
     "not an ONNX model": b"\xff" * 64,
