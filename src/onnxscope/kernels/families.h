@@ -4,9 +4,17 @@ namespace onnxscope {
 
 class KernelTable;
 
+void add_binary_kernels(KernelTable& table);
 void add_convolution_kernels(KernelTable& table);
+void add_filtering_kernels(KernelTable& table);
+void add_generator_kernels(KernelTable& table);
+void add_indexing_kernels(KernelTable& table);
 void add_integer_convolution_kernels(KernelTable& table);
+void add_layout_kernels(KernelTable& table);
 void add_matmul_kernels(KernelTable& table);
 void add_integer_matmul_kernels(KernelTable& table);
 void add_pooling_kernels(KernelTable& table);
+void add_reduction_kernels(KernelTable& table);
+void add_slicing_kernels(KernelTable& table);
+void add_unary_kernels(KernelTable& table);
 }  // namespace onnxscope
