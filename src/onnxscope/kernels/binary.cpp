@@ -34,7 +34,8 @@ void for_each_binary_run(const Tensor& a, const Tensor& b, Tensor& y, FunctionRe
   const int64_t in = element_stride(a);
   const int64_t out = element_stride(y);
   loop.run_parallel("binary", kElementwiseGrain, [&](const StridedLoop::Offsets& at, int64_t length) {
-    function({a.data() + at[1] * in, b.data() + at[2] * in, y.mutable_data() + at[0] * out, loop.step(1), loop.step(2), length});
+    function({a.data() + at[1] * in, b.data() + at[2] * in, y.mutable_data() + at[0] * out, loop.step(1), loop.step(2),
+              length});
   });
 }
 
@@ -124,11 +125,13 @@ Kernel make_mean(KernelSetup& setup) {
   if (!is_floating(setup.type(0))) setup.refuse_type(0);
   require_same_types(setup);
   const Kernel sum = folding_kernel(setup, scalar_run<double>(kPlus));
-  return computing_in([](DataType) { return DataType::kFloat64; }, setup, [sum](KernelCall& call) {
-    sum(call);
-    Tensor& y = call.output(0);
-    for (double& element : std::span(y.mutable_data<double>(), y.size())) element /= call.input_count();
-  });
+  return computing_in([](DataType) { return DataType::kFloat64; }, setup,
+                      [sum](KernelCall& call) {
+                        sum(call);
+                        Tensor& y = call.output(0);
+                        for (double& element : std::span(y.mutable_data<double>(), y.size()))
+                          element /= call.input_count();
+                      });
 }
 
 int64_t integer_power(int64_t base, int64_t exponent) {
@@ -176,8 +179,12 @@ Kernel make_pow(KernelSetup& setup) {
 template <class Compare>
 Kernel make_comparison(KernelSetup& setup) {
   require_same_types(setup);
-  const ComputeType operands_only = [](DataType type) { return type == DataType::kBool ? type : arithmetic_type(type); };
-  const auto compare = [&]<class T>(T) { return computing_in(operands_only, setup, folding_kernel(setup, scalar_run<T>(Compare()))); };
+  const ComputeType operands_only = [](DataType type) {
+    return type == DataType::kBool ? type : arithmetic_type(type);
+  };
+  const auto compare = [&]<class T>(T) {
+    return computing_in(operands_only, setup, folding_kernel(setup, scalar_run<T>(Compare())));
+  };
   switch (operands_only(setup.type(0))) {
     case DataType::kFloat32: return compare(float{});
     case DataType::kFloat64: return compare(double{});
@@ -191,7 +198,8 @@ template <class Function>
 Kernel make_logic(KernelSetup& setup) {
   setup.require_type(0, {DataType::kBool});
   require_same_types(setup);
-  return folding_kernel(setup, scalar_run<uint8_t>([](uint8_t a, uint8_t b) -> bool { return Function()(a != 0, b != 0); }));
+  return folding_kernel(setup,
+                        scalar_run<uint8_t>([](uint8_t a, uint8_t b) -> bool { return Function()(a != 0, b != 0); }));
 }
 
 Kernel make_equal(KernelSetup& setup) {
@@ -221,10 +229,11 @@ Kernel make_bitwise(KernelSetup& setup) {
 
 Kernel make_bit_shift(KernelSetup& setup) {
   const bool left = setup.attributes().choice("direction", {"LEFT", "RIGHT"}) == 0;
-  return make_on_bits(setup, scalar_run<uint64_t>([left, with_sign = is_signed(setup.type(0))](uint64_t x, uint64_t by) -> uint64_t {
-    if (!left && with_sign) return static_cast<int64_t>(x) >> std::min<uint64_t>(by, 63);
-    return by > 63 ? 0 : left ? x << by : x >> by;
-  }));
+  return make_on_bits(
+      setup, scalar_run<uint64_t>([left, with_sign = is_signed(setup.type(0))](uint64_t x, uint64_t by) -> uint64_t {
+        if (!left && with_sign) return static_cast<int64_t>(x) >> std::min<uint64_t>(by, 63);
+        return by > 63 ? 0 : left ? x << by : x >> by;
+      }));
 }
 
 // Chooses without a branch, since a mask may have no pattern.
@@ -271,7 +280,8 @@ void broadcast_select(const Tensor& condition, const Tensor& yes, const Tensor& 
 
 void add_binary_kernels(KernelTable& table) {
   const auto arithmetic = [&](std::string_view name, Binary op, auto function) {
-    table.add({kOnnx, name, [=](KernelSetup& setup) { return make_arithmetic(setup, op, function); }, Aliasing::kInPlace});
+    table.add(
+        {kOnnx, name, [=](KernelSetup& setup) { return make_arithmetic(setup, op, function); }, Aliasing::kInPlace});
   };
   arithmetic("Add", Binary::kAdd, kPlus);
   arithmetic("Sum", Binary::kAdd, kPlus);

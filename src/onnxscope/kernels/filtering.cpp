@@ -40,7 +40,8 @@ Kernel make_non_zero(KernelSetup& setup) {
 // The input as slices along an axis. Without one, the slices are its elements.
 struct SlicedInput {
   SlicedInput(const Tensor& input, std::optional<int64_t> along)
-      : tensor(along ? input : input.reshaped({input.size()})), axis(normalize_axis(along.value_or(0), tensor.rank())) {}
+      : tensor(along ? input : input.reshaped({input.size()})),
+        axis(normalize_axis(along.value_or(0), tensor.rank())) {}
 
   Tensor taken(std::span<const int64_t> indices) const {
     Shape shape = tensor.shape();

@@ -17,13 +17,15 @@ Kernel filling_with(const Tensor& value) {
 }
 
 Kernel make_constant_of_shape(KernelSetup& setup) {
-  return filling_with(setup.attributes().has("value") ? setup.attributes().tensor("value") : Tensor::from_doubles({{0}}, {}));
+  return filling_with(setup.attributes().has("value") ? setup.attributes().tensor("value")
+                                                      : Tensor::from_doubles({{0}}, {}));
 }
 
 Kernel make_constant_fill(KernelSetup& setup) {
   const Attributes& attributes = setup.attributes();
   attributes.ignore({"shape", "extra_shape", "input_as_shape"});
-  return filling_with(Tensor::from_doubles({{attributes.real("value", 0)}}, {}, attributes.type("dtype", DataType::kFloat32)));
+  return filling_with(
+      Tensor::from_doubles({{attributes.real("value", 0)}}, {}, attributes.type("dtype", DataType::kFloat32)));
 }
 
 Kernel make_given_tensor_fill(KernelSetup& setup) {
@@ -35,7 +37,8 @@ Kernel make_given_tensor_fill(KernelSetup& setup) {
 
 Kernel make_range(KernelSetup& setup) {
   require_same_types(setup);
-  if (setup.attributes().type("stash_type", DataType::kFloat32) != DataType::kFloat32 && is_narrow_float(setup.type(0))) {
+  if (setup.attributes().type("stash_type", DataType::kFloat32) != DataType::kFloat32 &&
+      is_narrow_float(setup.type(0))) {
     unsupported("a half-precision Range is computed only in float32");
   }
   return arithmetic_kernel(setup, 0, []<class T>(T) -> Kernel {
@@ -63,7 +66,8 @@ Kernel make_eye_like(KernelSetup& setup) {
 // One stream of numbers for a node, which goes on from call to call. A seed gives the stream of NumPy's RandomState.
 class RandomStream {
  public:
-  explicit RandomStream(std::optional<int64_t> seed) : engine_(seed ? static_cast<uint32_t>(*seed) : std::random_device()()) {}
+  explicit RandomStream(std::optional<int64_t> seed)
+      : engine_(seed ? static_cast<uint32_t>(*seed) : std::random_device()()) {}
 
   // Sets each element of `y` to `draw(index)`, which may call uniform().
   void fill(Tensor& y, FunctionRef<double(int64_t)> draw) {
@@ -98,14 +102,16 @@ std::shared_ptr<RandomStream> stream_for(const KernelSetup& setup) {
 
 Kernel make_random_normal(KernelSetup& setup) {
   const Attributes& attributes = setup.attributes();
-  return [stream = stream_for(setup), mean = attributes.real("mean", 0), scale = attributes.real("scale", 1)](KernelCall& call) {
+  return [stream = stream_for(setup), mean = attributes.real("mean", 0),
+          scale = attributes.real("scale", 1)](KernelCall& call) {
     stream->fill(call.output(0), [&](int64_t) { return mean + scale * stream->normal(); });
   };
 }
 
 Kernel make_random_uniform(KernelSetup& setup) {
   const Attributes& attributes = setup.attributes();
-  return [stream = stream_for(setup), low = attributes.real("low", 0), high = attributes.real("high", 1)](KernelCall& call) {
+  return [stream = stream_for(setup), low = attributes.real("low", 0),
+          high = attributes.real("high", 1)](KernelCall& call) {
     stream->fill(call.output(0), [&](int64_t) { return low + (high - low) * stream->uniform(); });
   };
 }

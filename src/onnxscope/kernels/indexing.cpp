@@ -21,14 +21,16 @@ Kernel make_gather(KernelSetup& setup) {
   require_index_type(setup, 1);
   // Few rows of an embedding are ever read, so it stays where it lies in the file.
   std::optional<Tensor> table;
-  if (const Tensor* constant = setup.constant(0); constant != nullptr && constant->size() > limits::kFoldedInputElements) {
+  if (const Tensor* constant = setup.constant(0);
+      constant != nullptr && constant->size() > limits::kFoldedInputElements) {
     table = *constant;
     setup.mark_packed(0);
   }
   return [table, axis = setup.attributes().integer("axis", 0)](KernelCall& call) {
     const Tensor& data = table ? *table : call.input(0);
     const Tensor indices = convert(call.input(1), DataType::kInt64);
-    gather_slices(data, normalize_axis(axis, data.rank()), std::span(indices.data<int64_t>(), indices.size()), call.output(0));
+    gather_slices(data, normalize_axis(axis, data.rank()), std::span(indices.data<int64_t>(), indices.size()),
+                  call.output(0));
   };
 }
 
@@ -44,11 +46,13 @@ Selection select_elements(const Tensor& data, const Tensor& indices, int64_t axi
   axis = normalize_axis(axis, data.rank());
   const Shape strides = dense_strides(data.shape());
   StridedLoop loop;
-  for (int64_t i = data.rank() - 1; i >= 0; --i) loop.add_outer_axis(indices.dim(i), {loop.size(), i == axis ? 0 : strides[i]});
+  for (int64_t i = data.rank() - 1; i >= 0; --i)
+    loop.add_outer_axis(indices.dim(i), {loop.size(), i == axis ? 0 : strides[i]});
   Selection selection{std::vector<int64_t>(indices.size())};
   loop.run(0, loop.size(), [&, index = indices.data<int64_t>()](const StridedLoop::Offsets& at, int64_t length) {
     for (int64_t i = 0; i < length; ++i) {
-      selection.starts[at[0] + i] = at[1] + i * loop.step(1) + checked_index(index[at[0] + i], data.dim(axis)) * strides[axis];
+      selection.starts[at[0] + i] =
+          at[1] + i * loop.step(1) + checked_index(index[at[0] + i], data.dim(axis)) * strides[axis];
     }
   });
   return selection;
@@ -133,7 +137,8 @@ Kernel make_scatter(const KernelSetup& setup, Selector select, int64_t setting) 
   };
   if (const ScatterReduction reduction = scatter_reduction(setup.attributes()); reduction != ScatterReduction::kNone) {
     return arithmetic_kernel(setup, 0, [&]<class T>(T) -> Kernel {
-      return [=](KernelCall& call) { scatter_reduced(reduction, begin(call), call.input(2).data<T>(), call.output(0)); };
+      return
+          [=](KernelCall& call) { scatter_reduced(reduction, begin(call), call.input(2).data<T>(), call.output(0)); };
     });
   }
   return [begin](KernelCall& call) {
@@ -163,11 +168,12 @@ Kernel make_tensor_scatter(KernelSetup& setup) {
     for (int64_t row = 0; row < split.outer; ++row) {
       int64_t first = call.has_input(2) ? call.input(2).int_at(row / (split.outer / cache.dim(0))) : 0;
       if (circular) first = (first % split.extent + split.extent) % split.extent;
-      require(circular || (first >= 0 && first <= split.extent - length), "{} steps from {} do not fit a cache of {}", length,
-              first, split.extent);
+      require(circular || (first >= 0 && first <= split.extent - length), "{} steps from {} do not fit a cache of {}",
+              length, first, split.extent);
       const int64_t unwrapped = std::min(length, split.extent - first);
       copy((row * split.extent + first) * split.inner, row * length * split.inner, unwrapped * split.inner);
-      copy(row * split.extent * split.inner, (row * length + unwrapped) * split.inner, (length - unwrapped) * split.inner);
+      copy(row * split.extent * split.inner, (row * length + unwrapped) * split.inner,
+           (length - unwrapped) * split.inner);
     }
   };
 }
@@ -202,7 +208,8 @@ void gather_slices(const Tensor& data, int64_t axis, std::span<const int64_t> in
   }
   parallel_for("gather", split.outer * count, copy.grain(split.inner), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin, row = begin / count, next = begin % count; i < end; ++i) {
-      copy(i * split.inner, (row * split.extent + checked_index(indices[next], split.extent)) * split.inner, split.inner);
+      copy(i * split.inner, (row * split.extent + checked_index(indices[next], split.extent)) * split.inner,
+           split.inner);
       if (++next == count) next = 0, ++row;
     }
   });

@@ -20,7 +20,8 @@ Kernel make_view(KernelSetup& setup) {
 Kernel make_shape(KernelSetup& setup) {
   return [window = ShapeWindow(setup.attributes())](KernelCall& call) {
     const Tensor& x = call.input(0);
-    std::copy_n(x.shape().begin() + window.first(x.rank()), window.count(x.rank()), call.output(0).mutable_data<int64_t>());
+    std::copy_n(x.shape().begin() + window.first(x.rank()), window.count(x.rank()),
+                call.output(0).mutable_data<int64_t>());
   };
 }
 
@@ -128,7 +129,8 @@ Kernel make_reverse_sequence(KernelSetup& setup) {
     const Copier copy(x, call.output(0));
     for (int64_t batch = 0; batch < x.dim(batch_axis); ++batch) {
       const int64_t length = call.input(1).int_at(batch);
-      require(length >= 0 && length <= x.dim(time_axis), "a length of {} does not fit {} steps", length, x.dim(time_axis));
+      require(length >= 0 && length <= x.dim(time_axis), "a length of {} does not fit {} steps", length,
+              x.dim(time_axis));
       const auto at = [&](int64_t time) { return batch * strides[batch_axis] + time * strides[time_axis]; };
       for (int64_t time = 0; time < x.dim(time_axis); ++time) {
         copy(at(time), at(time < length ? length - 1 - time : time), strides[1]);
@@ -168,7 +170,8 @@ void pass_on(const Datum& datum, KernelCall& call) {
 }
 
 void add_layout_kernels(KernelTable& table) {
-  for (const char* name : {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "MemcpyFromHost", "MemcpyToHost"}) {
+  for (const char* name :
+       {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "MemcpyFromHost", "MemcpyToHost"}) {
     table.add({kOnnx, name, make_view, Aliasing::kView});
   }
   table.add({kOnnx, "Shape", make_shape});

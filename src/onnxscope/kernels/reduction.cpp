@@ -76,7 +76,8 @@ T fold_line(Fold fold, Line<T> line, IntegerRange range) {
   const Wide most = Limits::has_infinity ? Limits::infinity() : Limits::is_signed ? Wide(range.most) : Limits::max();
   switch (fold) {
     case Fold::kSum: return line.accumulate(0, kPlus);
-    case Fold::kMean: return line.accumulate(0, kPlus) / Wide(Limits::is_integer ? std::max<int64_t>(line.size, 1) : line.size);
+    case Fold::kMean:
+      return line.accumulate(0, kPlus) / Wide(Limits::is_integer ? std::max<int64_t>(line.size, 1) : line.size);
     case Fold::kMin: return line.accumulate(most, kLesser);
     case Fold::kMax: return line.accumulate(least, kGreater);
     case Fold::kSumSquare: return line.accumulate(0, squares);
@@ -120,7 +121,8 @@ void reduce_axes(Fold fold, const Tensor& input, uint64_t axes, IntegerRange ran
   const AxisSplit split = split_around(input, axes, moved);
   const T* x = (moved.type() == DataType::kUndefined ? input : moved).data<T>();
   T* y = output.mutable_data<T>();
-  const int64_t grain = std::max<int64_t>(kElementwiseGrain / std::max<int64_t>(split.extent, 1), split.inner > 1 ? 64 : 1);
+  const int64_t grain =
+      std::max<int64_t>(kElementwiseGrain / std::max<int64_t>(split.extent, 1), split.inner > 1 ? 64 : 1);
   parallel_for("reduce", output.size(), grain, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin, width = 1; i < end; i += width) {
       if constexpr (std::is_same_v<T, float>) {

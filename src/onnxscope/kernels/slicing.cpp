@@ -130,9 +130,11 @@ Tensor zero_of(DataType type) {
 Kernel make_pad(KernelSetup& setup) {
   const Attributes& attributes = setup.attributes();
   if (setup.has_input(2) && setup.type(2) != setup.type(0)) setup.refuse_type(2);
-  const Tensor fallback = attributes.has("value") ? Tensor::from_doubles({{attributes.real("value")}}, {}, setup.type(0))
-                                                  : zero_of(setup.type(0));
-  return [fallback, mode = pad_mode(attributes), listed = attributes.integers(pads_attribute(attributes))](KernelCall& call) {
+  const Tensor fallback = attributes.has("value")
+                              ? Tensor::from_doubles({{attributes.real("value")}}, {}, setup.type(0))
+                              : zero_of(setup.type(0));
+  return [fallback, mode = pad_mode(attributes),
+          listed = attributes.integers(pads_attribute(attributes))](KernelCall& call) {
     const Tensor& x = call.input(0);
     const IntegerList pads{call.optional_input(1), listed};
     const IntegerList axes{call.optional_input(3), {}};

@@ -171,7 +171,8 @@ Kernel make_is_nan(KernelSetup& setup) { return make_special_test(setup, true, f
 
 Kernel make_is_inf(KernelSetup& setup) {
   const Attributes& attributes = setup.attributes();
-  return make_special_test(setup, false, attributes.flag("detect_negative", true), attributes.flag("detect_positive", true));
+  return make_special_test(setup, false, attributes.flag("detect_negative", true),
+                           attributes.flag("detect_positive", true));
 }
 
 Kernel make_not(KernelSetup& setup) {
