@@ -42,6 +42,17 @@ def test_conv(seed):
     check_node("Conv", x, w, bias, fed=1 + seed // 70, group=groups, **window)
 
 
+@pytest.mark.parametrize(("taps", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2)])
+@pytest.mark.parametrize("spatial", [(7, 7), (14, 3), (33, 8), (19, 41)])
+def test_the_common_windows_over_single_planes(taps, stride, spatial):
+    rng = np.random.default_rng(0)
+    x = floats(rng, 2, 40, *spatial)
+    window = {"kernel_shape": [taps] * 2, "strides": [stride] * 2, "pads": [taps // 2] * 4}
+    check_node("Conv", x, floats(rng, 80, 1, taps, taps), floats(rng, 80), group=40, **window)
+    check_node("MaxPool", x, **window)
+    check_node("AveragePool", x, **window)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_conv_transpose(seed):
     rng = np.random.default_rng(seed)

@@ -64,7 +64,9 @@ int64_t volume(SlidingAxes axes, int64_t SlidingAxis::*size) {
 void for_each_tap_run(SlidingAxes axes, FunctionRef<void(const TapRun&)> visit) { visit_tap_runs(axes, {}, visit); }
 
 PaddedLayout::PaddedLayout(SlidingAxes axes)
-    : input_size(volume(axes, &SlidingAxis::input)),
+    : first_axis(axes.front()),
+      rank(std::ssize(axes)),
+      input_size(volume(axes, &SlidingAxis::input)),
       output_size(volume(axes, &SlidingAxis::output)),
       line_length(axes.back().output),
       copy_step(axes.back().stride),

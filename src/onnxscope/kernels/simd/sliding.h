@@ -38,7 +38,8 @@ struct PaddedLayout {
 
   explicit PaddedLayout(SlidingAxes axes);
 
-  int64_t input_size, output_size;
+  SlidingAxis first_axis;
+  int64_t rank, input_size, output_size;
   int64_t size = 0;  // with room for a vector to overrun the last line
   int64_t line_length;
   int64_t copy_step;  // between the inputs of one Copy

@@ -17,15 +17,16 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
 namespace {
 
-// Every other element, reading no further than the last one wanted.
-HWY_INLINE Floats load_even(const float* x, int64_t count) {
-#if HWY_TARGET == HWY_SCALAR
-  return load(x, count);
-#else
-  if (count == kLanes) return hn::ConcatEven(kFloats, load(x + kLanes, kLanes - 1), load(x));
-  const int64_t span = 2 * count - 1, lower = std::min(span, kLanes);
-  return hn::ConcatEven(kFloats, load(x + lower, span - lower), load(x, lower));
+// Elements `kStep` apart. Masked loads are slow, so it reads whole vectors wherever they end before `limit`.
+template <int kStep>
+HWY_INLINE Floats load_spaced(const float* x, const float* limit) {
+  const int64_t room = limit - x;
+  const Floats lower = load(x, std::min(room, kLanes));
+#if HWY_TARGET != HWY_SCALAR
+  if (kStep == 2)
+    return hn::ConcatEven(kFloats, room > kLanes ? load(x + kLanes, std::min(room - kLanes, kLanes)) : lower, lower);
 #endif
+  return lower;
 }
 
 HWY_INLINE void fill(float* y, int64_t begin, int64_t end, Floats value) {
@@ -33,15 +34,15 @@ HWY_INLINE void fill(float* y, int64_t begin, int64_t end, Floats value) {
 }
 
 // Whole vectors are stored in rising order, so that each overwrites what the one before it overran.
-template <class Load>
-HWY_INLINE void pad_plane(const PaddedLayout& layout, const float* x, Floats padding, float* y, const Load& load_at) {
+template <int kStep>
+HWY_INLINE void pad_plane(const PaddedLayout& layout, const float* x, const float* limit, Floats padding, float* y) {
   int64_t written = 0;
   for (const auto [from, to, size] : layout.copies) {
     fill(y, written, to, padding);
     int64_t i = 0;
-    for (; i + kLanes <= size; i += kLanes) store(load_at(x + from, i, kLanes), y + to + i);
-    store(i < size ? hn::IfThenElse(hn::FirstN(kFloats, size - i), load_at(x + from, i, (size - i) % kLanes), padding)
-                   : padding,
+    for (; i + kLanes < size; i += kLanes)
+      store(load_spaced<kStep>(x + from + i * kStep, x + from + (i + kLanes) * kStep), y + to + i);
+    store(hn::IfThenElse(hn::FirstN(kFloats, size - i), load_spaced<kStep>(x + from + i * kStep, limit), padding),
           y + to + i);
     written = to + i + kLanes;
   }
@@ -49,11 +50,73 @@ HWY_INLINE void pad_plane(const PaddedLayout& layout, const float* x, Floats pad
   store(padding, y + layout.size - kLanes);
 }
 
-// Computes kSpots vectors of outputs at a time, wherever their lines lie, to hide the latency of each one's chain.
-template <class Fold>
-HWY_INLINE void fold_taps(const PaddedLayout& layout, const float* padded, float start, Bounds bounds, float* y,
-                          const Fold& fold) {
-  constexpr int kSpots = 7;
+// The two ways to fold a window.
+struct WeightedSum {
+  HWY_INLINE Floats weight(int64_t tap) const { return splat(read_unaligned(weights + tap)); }
+  HWY_INLINE static Floats start() { return splat(0); }
+  HWY_INLINE static Floats fold(Floats sum, Floats x, Floats weight) { return hn::MulAdd(weight, x, sum); }
+  HWY_INLINE Floats finish(Floats sum) const { return clamp(polynomial(sum, scale, bias), bounds); }
+
+  const float* weights;
+  float scale, bias;
+  Bounds bounds;
+};
+
+struct Maximum {
+  HWY_INLINE static Floats weight(int64_t /*tap*/) { return splat(0); }
+  HWY_INLINE static Floats start() { return splat(-kInfinity); }
+  HWY_INLINE static Floats fold(Floats most, Floats x, Floats /*weight*/) { return hn::Max(x, most); }
+  HWY_INLINE static Floats finish(Floats most) { return most; }
+};
+
+// An output plane, past which vectors may overrun while they stay within `room`.
+struct OutputPlane {
+  HWY_INLINE void put(Floats vector, int64_t place) const {
+    store(vector, data + place, std::min(kLanes, room - place));
+  }
+
+  float* data;
+  int64_t room;
+};
+
+// Vectors of outputs that are computed at once, to hide the latency of each one's chain.
+constexpr int kSpots = 7;
+
+// For the common windows of two axes: the spots lie below each other, and share the loads of the rows between them.
+template <int kTaps, int kStride, class Folder>
+HWY_NOINLINE void fold_rows(const PaddedLayout& layout, const float* padded, const Folder folder, const OutputPlane y) {
+  const int64_t width = layout.line_length, height = std::ssize(layout.line_offsets),
+                across = std::ssize(layout.tap_offsets) / kTaps;
+  const int64_t* tap_offsets = layout.tap_offsets.data();
+  const int64_t pitch = tap_offsets[across] - tap_offsets[0];
+  for (int64_t i = 0; i < height; i += kSpots) {
+    for (int64_t j = 0; j < width; j += kLanes) {
+      const int64_t row = std::min(i, height - kSpots), column = std::min(j, std::max<int64_t>(width - kLanes, 0));
+      Floats values[kSpots], weights[kTaps];
+      ONNXSCOPE_UNROLL
+      for (Floats& value : values) value = folder.start();
+      for (int64_t tap = 0; tap < across; ++tap) {
+        const float* source = padded + row * kStride * pitch + column + tap_offsets[tap];
+        ONNXSCOPE_UNROLL
+        for (int t = 0; t < kTaps; ++t) weights[t] = folder.weight(t * across + tap);
+        ONNXSCOPE_UNROLL
+        for (int r = 0; r < (kSpots - 1) * kStride + kTaps; ++r, source += pitch) {
+          const Floats x = load(source);
+          ONNXSCOPE_UNROLL
+          for (int s = 0; s < kSpots; ++s) {
+            if (const int t = r - s * kStride; t >= 0 && t < kTaps) values[s] = folder.fold(values[s], x, weights[t]);
+          }
+        }
+      }
+      ONNXSCOPE_UNROLL
+      for (int s = 0; s < kSpots; ++s) y.put(folder.finish(values[s]), (row + s) * width + column);
+    }
+  }
+}
+
+// For any window: the spots follow each other, whichever lines they lie in.
+template <class Folder>
+HWY_NOINLINE void fold_taps(const PaddedLayout& layout, const float* padded, const Folder folder, const OutputPlane y) {
   const int64_t length = layout.line_length, size = layout.output_size, taps = layout.tap_offsets.size();
   const int64_t *line = layout.line_offsets.data(), *tap_offsets = layout.tap_offsets.data();
   for (int64_t place = 0, in_line = 0; place < size;) {
@@ -62,7 +125,7 @@ HWY_INLINE void fold_taps(const PaddedLayout& layout, const float* padded, float
     Floats values[kSpots];
     ONNXSCOPE_UNROLL
     for (int s = 0; s < kSpots; ++s) {
-      values[s] = splat(start);
+      values[s] = folder.start();
       places[s] = place;
       sources[s] = place < size ? padded + *line + in_line : padded;
       place += std::min(kLanes, length - in_line);
@@ -70,28 +133,38 @@ HWY_INLINE void fold_taps(const PaddedLayout& layout, const float* padded, float
       if (in_line >= length) in_line = 0, line += place < size;
     }
     for (int64_t tap = 0; tap < taps; ++tap) {
+      const Floats weight = folder.weight(tap);
       ONNXSCOPE_UNROLL
-      for (int s = 0; s < kSpots; ++s) values[s] = fold(values[s], load(sources[s] + tap_offsets[tap]), tap);
+      for (int s = 0; s < kSpots; ++s) values[s] = folder.fold(values[s], load(sources[s] + tap_offsets[tap]), weight);
     }
     ONNXSCOPE_UNROLL
     for (int s = 0; s < kSpots; ++s) {
-      if (places[s] < size) store(clamp(values[s], bounds), y + places[s], std::min(kLanes, size - places[s]));
+      if (places[s] < size) y.put(folder.finish(values[s]), places[s]);
     }
   }
+}
+
+template <class Folder>
+void fold_windows(const PaddedLayout& layout, const float* padded, const Folder& folder, OutputPlane y) {
+  const SlidingAxis& down = layout.first_axis;
+  if (layout.rank == 2 && down.output >= kSpots && down.dilation == 1) {
+    if (down.taps == 3 && down.stride == 1) return fold_rows<3, 1>(layout, padded, folder, y);
+    if (down.taps == 3 && down.stride == 2) return fold_rows<3, 2>(layout, padded, folder, y);
+    if (down.taps == 5 && down.stride == 1) return fold_rows<5, 1>(layout, padded, folder, y);
+  }
+  fold_taps(layout, padded, folder, y);
 }
 
 }  // namespace
 
 void pad_planes(const PaddedLayout& layout, const float* x, int64_t planes, float padding, float* padded) {
   const int64_t step = layout.copy_step;
+  const float* limit = x + planes * layout.input_size;
   for (int64_t p = 0; p < planes; ++p, x += layout.input_size, padded += layout.size) {
     if (step == 1) {
-      pad_plane(layout, x, splat(padding), padded,
-                [](const float* from, int64_t i, int64_t count) ONNXSCOPE_LAMBDA { return load(from + i, count); });
+      pad_plane<1>(layout, x, limit, splat(padding), padded);
     } else if (step == 2) {
-      pad_plane(layout, x, splat(padding), padded, [](const float* from, int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
-        return load_even(from + 2 * i, count);
-      });
+      pad_plane<2>(layout, x, limit, splat(padding), padded);
     } else {
       fill(padded, 0, layout.size - kLanes, splat(padding));
       store(splat(padding), padded + layout.size - kLanes);
@@ -102,21 +175,17 @@ void pad_planes(const PaddedLayout& layout, const float* x, int64_t planes, floa
   }
 }
 
-void slide_plane(const PaddedLayout& layout, const Stencil& stencil, const float* padded, int64_t plane) {
+// The planes up to `end` are this thread's, and come later.
+void slide_plane(const PaddedLayout& layout, const Stencil& stencil, const float* padded, int64_t plane, int64_t end) {
   const int64_t size = layout.output_size, channel = plane % stencil.channels;
   float* y = stencil.y + plane * size;
-  if (!stencil.weights) {
-    return fold_taps(layout, padded, -kInfinity, {}, y,
-                     [](Floats most, Floats x, int64_t /*tap*/) ONNXSCOPE_LAMBDA { return hn::Max(x, most); });
-  }
-  const int64_t taps = std::ssize(layout.tap_offsets);
-  const float* weights = stencil.weights + channel * taps;
-  const Floats scale = splat(stencil.scale ? stencil.scale[channel] : 1);
+  const OutputPlane output{y, (end - plane) * size};
+  if (!stencil.weights) return fold_windows(layout, padded, Maximum{}, output);
   const bool clamps = is_clamp(stencil.activation) && !stencil.residual;
-  fold_taps(layout, padded, stencil.bias ? stencil.bias[channel] : 0,
-            bounds_of(clamps ? stencil.activation : Activation{}), y,
-            [=](Floats sum, Floats x, int64_t tap)
-                ONNXSCOPE_LAMBDA { return hn::MulAdd(splat(read_unaligned(weights + tap)) * scale, x, sum); });
+  const WeightedSum sum{stencil.weights + channel * layout.tap_offsets.size(),
+                        stencil.scale ? stencil.scale[channel] : 1, stencil.bias ? stencil.bias[channel] : 0,
+                        bounds_of(clamps ? stencil.activation : Activation{})};
+  fold_windows(layout, padded, sum, output);
   if (stencil.factors) simd::binary(Binary::kMul, y, stencil.factors, y, size);
   if (stencil.residual) simd::binary(Binary::kAdd, y, stencil.residual + plane * size, y, size);
   if (!clamps) simd::unary(stencil.activation, y, y, size);
@@ -149,7 +218,8 @@ void slide(const PaddedLayout& layout, const Stencil& stencil) {
       for (int64_t plane = 0; plane < planes; ++plane) {
         for (int64_t copy = 0; copy < stencil.multiplier; ++copy) {
           HWY_DYNAMIC_DISPATCH(slide_plane)
-          (layout, stencil, padded + plane * layout.size, (first + plane) * stencil.multiplier + copy);
+          (layout, stencil, padded + plane * layout.size, (first + plane) * stencil.multiplier + copy,
+           end * stencil.multiplier);
         }
       }
     }
