@@ -136,6 +136,18 @@ def test_pools(seed):
         check_node(op, x)
 
 
+def test_region_pool():
+    rng = np.random.default_rng(0)
+    regions = np.column_stack([rng.integers(0, 2, 30), rng.uniform(-5, 45, (30, 4))]).astype(np.float32)
+    check_node("MaxRoiPool", floats(rng, 2, 3, 17, 19), regions, pooled_shape=[2, 4], spatial_scale=0.5)
+
+
+def test_deformable_convolution():
+    rng = np.random.default_rng(0)
+    operands = [floats(rng, *shape) for shape in [(2, 6, 13, 21), (4, 3, 3, 2), (2, 36, 13, 10), (4,), (2, 18, 13, 10)]]
+    check_node("DeformConv", *operands, opset=22, group=2, offset_group=3, pads=[1, 0, 1, 0], strides=[1, 2])
+
+
 def test_quantized_pools():
     x = levels(np.random.default_rng(0), np.uint8, 2, 3, 8, 8)
     operands = x, np.float32(0.5), np.uint8(100), np.float32(0.25), np.uint8(90)

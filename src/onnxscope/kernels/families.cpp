@@ -9,6 +9,7 @@ const KernelTable& KernelTable::standard() {
     KernelTable table;
     add_binary_kernels(table);
     add_convolution_kernels(table);
+    add_deformable_convolution_kernels(table);
     add_filtering_kernels(table);
     add_generator_kernels(table);
     add_indexing_kernels(table);

@@ -6,6 +6,7 @@ class KernelTable;
 
 void add_binary_kernels(KernelTable& table);
 void add_convolution_kernels(KernelTable& table);
+void add_deformable_convolution_kernels(KernelTable& table);
 void add_filtering_kernels(KernelTable& table);
 void add_generator_kernels(KernelTable& table);
 void add_indexing_kernels(KernelTable& table);

@@ -217,6 +217,39 @@ Kernel make_max_unpool(KernelSetup& setup) {
   };
 }
 
+// The pixels of one of `bins` equal parts of a region's side, whose ends are given in the image's coordinates.
+std::pair<int64_t, int64_t> bin_of(float low, float high, float scale, int64_t bin, int64_t bins, int64_t size) {
+  const float first = std::round(low * scale), step = std::max(std::round(high * scale) - first + 1, 1.F) / bins;
+  const auto inside = [&](float edge) { return static_cast<int64_t>(edge > 0 ? std::min<double>(edge, size) : 0); };
+  return {inside(first + std::floor(bin * step)), inside(first + std::ceil((bin + 1) * step))};
+}
+
+Kernel make_max_roi_pool(KernelSetup& setup) {
+  require_one_type(setup, 2, {}, {DataType::kFloat32, DataType::kFloat16, DataType::kBfloat16});
+  setup.attributes().ignore({"pooled_shape"});
+  return in_float32(setup, [scale = setup.attributes().real("spatial_scale", 1)](KernelCall& call) {
+    const Tensor& x = call.input(0);
+    Tensor& y = call.output(0);
+    const int64_t channels = x.dim(1), height = x.dim(2), width = x.dim(3), rows = y.dim(2), columns = y.dim(3);
+    parallel_for("region pool", y.size(), 4096, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t plane = i / (rows * columns);
+        const float* region = call.input(1).data<float>() + plane / channels * 5;
+        require(region[0] >= 0 && region[0] < x.dim(0), "a region names image {} of {}", region[0], x.dim(0));
+        const float* image =
+            x.data<float>() + (static_cast<int64_t>(region[0]) * channels + plane % channels) * height * width;
+        const auto [top, bottom] = bin_of(region[2], region[4], scale, i / columns % rows, rows, height);
+        const auto [left, right] = bin_of(region[1], region[3], scale, i % columns, columns, width);
+        float most = top < bottom && left < right ? std::numeric_limits<float>::lowest() : 0;
+        for (int64_t row = top; row < bottom; ++row) {
+          for (int64_t column = left; column < right; ++column) most = std::max(most, image[row * width + column]);
+        }
+        y.mutable_data<float>()[i] = most;
+      }
+    });
+  });
+}
+
 }  // namespace
 
 void add_pooling_kernels(KernelTable& table) {
@@ -227,6 +260,7 @@ void add_pooling_kernels(KernelTable& table) {
   table.add({kOnnx, "GlobalAveragePool", pool_maker(PoolKind::kAverage, true)});
   table.add({kOnnx, "GlobalLpPool", pool_maker(PoolKind::kLp, true)});
   table.add({kOnnx, "MaxUnpool", make_max_unpool});
+  table.add({kOnnx, "MaxRoiPool", make_max_roi_pool});
   table.add({kMicrosoft, "QLinearAveragePool", quantized_pool_maker(false)});
   table.add({kMicrosoft, "QLinearGlobalAveragePool", quantized_pool_maker(true)});
 }

@@ -79,7 +79,9 @@ Cost quantized_convolution_cost(const OpContext& context) {
 void deformable_convolution_shape(OpContext& context) {
   set_convolved_shape(context, kDeformableForm);
   Images samples(context.output_shape(0));
-  samples.channels = product(Images(context.shape(1)).spatial) * context.attributes().integer("offset_group", 1);
+  const int64_t offset_groups = positive_attribute(context.attributes(), "offset_group", 1);
+  divide_evenly(context.shape(0)[1], offset_groups, "the input's channels");
+  samples.channels = product(Images(context.shape(1)).spatial) * offset_groups;
   require_elements(context, 4, product(samples.shape()));
   require_elements(context, 2, product(samples.shape()) * std::ssize(samples.spatial));
 }

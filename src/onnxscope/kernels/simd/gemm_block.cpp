@@ -13,6 +13,9 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
 namespace {
 
+constexpr int64_t kLineFloats = 16;
+constexpr int64_t kRowsAhead = 6;
+
 // The operands of one tile, from its own corner, and all kVectors wide.
 struct Tile {
   const float* a;
@@ -152,6 +155,9 @@ void pack_matrix(Matrix matrix, Window window, float* panels) {
   }
   for (int64_t k = 0; k < window.rows; ++k) {
     const float* from = matrix.data + (window.row + k) * matrix.stride + window.column;
+    // The rows are too short for the processor to notice the pattern.
+    const float* ahead = from + std::min(kRowsAhead, window.rows - 1 - k) * matrix.stride;
+    for (int64_t j = 0; j < window.columns + kLineFloats - 1; j += kLineFloats) __builtin_prefetch(ahead + j);
     for_vectors(window.columns, [&](uint64_t j, int64_t count) ONNXSCOPE_LAMBDA {
       store(load(from + j, count), panels + (j / kPanelWidth * window.rows + k) * kPanelWidth + j % kPanelWidth);
     });
