@@ -80,6 +80,30 @@ TEST(SaveModel, ReplacesTheFilesThatItIsMappedFrom) {
   EXPECT_EQ(std::filesystem::remove_all(folder), 2);
 }
 
+// The largest and smallest values are those in ONNX's tables of these types.
+TEST(NarrowFloat, EveryCodeComesBackAndTheEndsAreRight) {
+  struct Case {
+    DataType type;
+    float largest, smallest;
+  };
+  for (const auto [type, largest, smallest] : {Case{DataType::kFloat8E4M3FN, 448, 0x1p-9},
+                                               {DataType::kFloat8E4M3FNUZ, 240, 0x1p-10},
+                                               {DataType::kFloat8E5M2, 57344, 0x1p-16},
+                                               {DataType::kFloat8E5M2FNUZ, 57344, 0x1p-17},
+                                               {DataType::kFloat6E2M3, 7.5, 0.125},
+                                               {DataType::kFloat6E3M2, 28, 0.0625},
+                                               {DataType::kFloat4E2M1, 6, 0.5}}) {
+    EXPECT_EQ(decode_narrow_float(type, encode_narrow_float(type, 1e30, true)), largest);
+    EXPECT_EQ(decode_narrow_float(type, 1), smallest);
+    EXPECT_EQ(encode_narrow_float(type, 0.5 * smallest), 0);
+    EXPECT_EQ(encode_narrow_float(type, 1.5 * smallest), 2);
+    for (int code = 0; code < 1 << bit_width(type); ++code) {
+      const float value = decode_narrow_float(type, code);
+      EXPECT_TRUE(std::isnan(value) || encode_narrow_float(type, value) == code) << name_of(type) << " " << code;
+    }
+  }
+}
+
 TEST(NarrowFloat, TheQuickConversionsAgreeWithTheGeneralOnes) {
   for (uint32_t code = 0; code <= 0xffff; ++code) {
     const float half = decode_narrow_float(DataType::kFloat16, code);

@@ -46,7 +46,7 @@ class EnumType:
 
     def __or__(self, other: object) -> Any:
         """Lets `TensorProto.DataType | None` stand in an annotation."""
-        return int | other  # type: ignore[operator]
+        return int | other
 
 
 class FieldDescriptor(NamedTuple):

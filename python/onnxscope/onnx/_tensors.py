@@ -6,7 +6,6 @@ import math
 from collections.abc import KeysView, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -28,7 +27,7 @@ _STORAGE = dict.fromkeys(T.DataType.values()[1:], T.INT32) | {
     T.UINT64: T.UINT64,
     T.STRING: T.STRING,
 }
-_SATURATED = (T.FLOAT8E4M3FN, T.FLOAT8E4M3FNUZ, T.FLOAT8E5M2, T.FLOAT8E5M2FNUZ)
+_SATURATED = {T.FLOAT8E4M3FN: 448.0, T.FLOAT8E4M3FNUZ: 240.0, T.FLOAT8E5M2: 57344.0, T.FLOAT8E5M2FNUZ: 57344.0}
 _SEVERAL_TO_AN_ENTRY = (T.INT4, T.UINT4, T.FLOAT4E2M1, T.INT2, T.UINT2)
 
 
@@ -70,8 +69,7 @@ def _raw_payload(data_type: int, values: object) -> bytes:
 def _converted(data_type: int, values: Any) -> NDArray[Any]:
     dtype = _native.dtype_of(data_type)
     if data_type in _SATURATED:
-        largest = float(ml_dtypes.finfo(dtype).max)
-        values = np.clip(values, -largest, largest)
+        values = np.clip(values, -_SATURATED[data_type], _SATURATED[data_type])
     elif data_type == T.FLOAT8E8M0:
         magnitude = np.abs(np.asarray(values, np.float64))
         rounded_up = np.exp2(np.ceil(np.log2(np.clip(magnitude, 2.0**-127, 2.0**127))))

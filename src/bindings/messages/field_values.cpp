@@ -1,5 +1,7 @@
 #include "bindings/messages/field_values.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <concepts>
 #include <cstdint>

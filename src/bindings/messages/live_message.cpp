@@ -1,5 +1,7 @@
 #include "bindings/messages/live_message.h"
 
+#include <fmt/core.h>
+
 #include <exception>
 #include <new>
 #include <unordered_map>

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>

@@ -13,7 +13,7 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/interrupt.h"
-#include "onnxscope/format/attribute_fields.h"
+#include "onnxscope/format/attribute_kinds.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/model_folder.h"
 #include "onnxscope/format/schema.h"

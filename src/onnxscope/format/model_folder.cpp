@@ -36,7 +36,7 @@ bool lies_within(const Path& file, const Path& folder) {
 
 Path checked_location(std::string_view location) {
   require(location.find('\0') == std::string_view::npos, "the location of its external data holds a null character");
-  const Path path(location);
+  Path path(location);
   require(
       path.is_relative() && std::find(path.begin(), path.end(), "..") == path.end(),
       "its external data '{}' is refused: a location must stay in the model's folder, without '..' or an absolute path",

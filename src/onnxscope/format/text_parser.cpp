@@ -13,7 +13,7 @@
 #include "onnxscope/base/function_ref.h"
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/limits.h"
-#include "onnxscope/format/attribute_fields.h"
+#include "onnxscope/format/attribute_kinds.h"
 #include "onnxscope/format/schema.h"
 #include "onnxscope/format/text_names.h"
 #include "onnxscope/format/text_scanner.h"
@@ -226,15 +226,15 @@ class TextParser {
     value.type = found;
   }
 
-  static const AttributeFields* fields_for(AttributeType type) {
+  static const AttributeKind* fields_for(AttributeType type) {
     const auto row =
-        std::ranges::find_if(kAttributeFields, [&](const auto& r) { return r.single == type || r.list == type; });
-    return row != kAttributeFields.end() ? &*row : nullptr;
+        std::ranges::find_if(kAttributeKinds, [&](const auto& r) { return r.single == type || r.list == type; });
+    return row != kAttributeKinds.end() ? &*row : nullptr;
   }
 
   void read_list_element(AttributeProto& list) {
     AttributeProto value;
-    if (const AttributeFields* row = fields_for(list.type)) value.type = row->single;
+    if (const AttributeKind* row = fields_for(list.type)) value.type = row->single;
     read_value(value);
     list.type = fields_for(value.type)->list;
     if (value.type == AttributeType::kInt) list.ints.push_back(value.i);
@@ -256,7 +256,7 @@ class TextParser {
     in_.expect("=");
     if (in_.accept('@')) return attribute.set(attribute.ref_attr_name, in_.name("an attribute's name"));
     if (!in_.accept('[')) return read_value(attribute);
-    const AttributeFields* row = fields_for(attribute.type);
+    const AttributeKind* row = fields_for(attribute.type);
     if (in_.peek() == ']' && (row == nullptr || row->list != attribute.type)) {
       in_.reject("an empty list needs its type, as in `axes: ints = []`");
     }

@@ -13,7 +13,7 @@
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/input_file.h"
 #include "onnxscope/base/interrupt.h"
-#include "onnxscope/format/attribute_fields.h"
+#include "onnxscope/format/attribute_kinds.h"
 #include "onnxscope/format/reflection.h"
 #include "onnxscope/format/schema.h"
 #include "onnxscope/format/tensor_data.h"

@@ -221,7 +221,8 @@ class WireReader {
       }
       run.push_back(take_delimited());
     }
-    if ((source_.listed_messages += std::ssize(run)) > limits::kMessages) {
+    source_.listed_messages += std::ssize(run);
+    if (source_.listed_messages > limits::kMessages) {
       reject(fmt::format("there are more than {} messages", limits::kMessages), ErrorKind::kLimit);
     }
     return run;

@@ -1,4 +1,4 @@
-#include "onnxscope/format/attribute_fields.h"
+#include "onnxscope/format/attribute_kinds.h"
 
 #include "onnxscope/format/reflection.h"
 #include "onnxscope/format/schema.h"
@@ -8,7 +8,7 @@ namespace onnxscope {
 std::vector<AttributeType> held_types(const AttributeProto& attribute) {
   const Schema& schema = schema_of(attribute.kind());
   std::vector<AttributeType> types;
-  for (const AttributeFields& row : kAttributeFields) {
+  for (const AttributeKind& row : kAttributeKinds) {
     if (count_of(attribute, *schema.find(row.single_field)) > 0) types.push_back(row.single);
     if (count_of(attribute, *schema.find(row.list_field)) > 0) types.push_back(row.list);
   }

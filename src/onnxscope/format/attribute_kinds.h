@@ -9,12 +9,12 @@
 namespace onnxscope {
 
 // Each kind of value that an attribute can have, alone and as a list, with the fields that hold it.
-struct AttributeFields {
+struct AttributeKind {
   AttributeType single, list;
   std::string_view single_field, list_field;
 };
 
-inline constexpr std::array<AttributeFields, 7> kAttributeFields{{
+inline constexpr std::array<AttributeKind, 7> kAttributeKinds{{
     {AttributeType::kFloat, AttributeType::kFloats, "f", "floats"},
     {AttributeType::kInt, AttributeType::kInts, "i", "ints"},
     {AttributeType::kString, AttributeType::kStrings, "s", "strings"},
