@@ -1,0 +1,139 @@
+#include "onnxscope/analysis/analysis.h"
+
+#include <algorithm>
+
+#include "onnxscope/base/text.h"
+#include "onnxscope/base/units.h"
+
+namespace onnxscope {
+namespace {
+
+// Of two branches that the data chooses between, the dearer is taken to run. Inner scopes have the larger ids.
+void choose_dearer_branches(const Graph& graph, Inference& inference, std::vector<Warning>& warnings) {
+  const auto rough = [](const Dim& dim) {
+    return static_cast<double>(dim.substitute([](std::string_view) { return Dim(1); }).constant().value_or(0));
+  };
+  std::vector<std::pair<double, double>> costs(graph.scopes().size());
+  std::vector<std::string> choices;
+  for (ScopeId scope = static_cast<ScopeId>(costs.size()) - 1; scope >= 0 && costs.size() > 1; --scope) {
+    for (const NodeId id : graph.scope(scope).nodes) {
+      std::vector<ScopeId> subgraphs;
+      std::vector<ScopeId> undecided;
+      for (const Attribute& attribute : graph.node(id).attributes) {
+        if (attribute.subgraph == kAbsent) continue;
+        subgraphs.push_back(attribute.subgraph);
+        if (inference.executions[attribute.subgraph].is_unknown()) undecided.push_back(attribute.subgraph);
+      }
+      const auto dearest = std::ranges::max_element(undecided, {}, [&](ScopeId branch) { return costs[branch]; });
+      for (const ScopeId branch : undecided) inference.executions[branch] = branch == *dearest ? 1 : 0;
+      if (undecided.size() > 1) choices.push_back(describe(graph.node(id)));
+      costs[scope].first += rough(inference.costs[id].macs);
+      costs[scope].second += rough(inference.costs[id].flops);
+      for (const ScopeId subgraph : subgraphs) {
+        costs[scope].first += costs[subgraph].first * rough(inference.executions[subgraph]);
+        costs[scope].second += costs[subgraph].second * rough(inference.executions[subgraph]);
+      }
+    }
+  }
+  if (choices.empty()) return;
+  std::ranges::reverse(choices);
+  warnings.push_back({"unknown-branch", fmt::format("the data chooses the branch of {}: the dearer one is counted. An "
+                                                    "input given with --value may decide it",
+                                                    list_of(choices, 3))});
+}
+
+std::vector<Dim> count_runs(const Graph& graph, const Inference& inference) {
+  std::vector<Dim> runs = inference.executions;
+  for (size_t scope = 1; scope < runs.size(); ++scope)
+    runs[scope] *= runs[graph.node(graph.scopes()[scope].owner).scope];
+  return runs;
+}
+
+// Tries other assumptions where the model contradicts the usual ones, and otherwise reports the first contradiction.
+void infer_concrete(Analysis& analysis, const InputOptions& options, const OperatorTable& operators) {
+  std::optional<Error> first;
+  for (int assumptions = 0; assumptions < kAssumptionSets; ++assumptions) {
+    analysis.inputs = bind_inputs(*analysis.graph, options, assumptions);
+    try {
+      analysis.concrete.inference =
+          infer(*analysis.graph, analysis.inputs.concrete, {&operators, analysis.inputs.concrete_names});
+      return;
+    } catch (const Error& error) {
+      const std::vector<Warning>& warnings = analysis.inputs.warnings;
+      const auto assumed = std::ranges::find(warnings, "assumed-dimension", &Warning::kind);
+      if (error.kind() != ErrorKind::kBadInput || assumed == warnings.end()) throw;
+      if (!first) first.emplace(error.kind(), fmt::format("{}. onnxscope {}", error.what(), assumed->message));
+    }
+  }
+  throw Error(*first);
+}
+
+void check_dimension_names(const Analysis& analysis, const InputOptions& options) {
+  std::vector<std::string> names;
+  for (const InputDimension& dimension : analysis.inputs.dimensions) names.push_back(dimension.name);
+  for (const auto& [name, size] : analysis.concrete.inference.open_sizes) names.push_back(name);
+  for (const auto& [name, value] : options.dims) {
+    if (std::ranges::count(names, name) > 0) continue;
+    require(!names.empty(), "the model has no dimension '{}': all of its sizes are fixed", name);
+    fail("the model has no dimension '{}'. Its dimensions are: {}", name, list_of(names));
+  }
+}
+
+Costs infer_symbolic(const Analysis& analysis, const OperatorTable& operators) {
+  const Graph& graph = *analysis.graph;
+  Inference inference = infer(graph, analysis.inputs.symbolic, {&operators, analysis.inputs.symbolic_names, false});
+  for (size_t scope = 0; scope < inference.executions.size(); ++scope) {
+    Dim& executions = inference.executions[scope];
+    if (executions.is_unknown()) executions = analysis.concrete.inference.executions[scope];
+  }
+  std::vector<Dim> runs = count_runs(graph, inference);
+  return {std::move(inference), std::move(runs)};
+}
+
+}  // namespace
+
+NodeCost Costs::of(const Node& node) const {
+  const Dim& count = runs[node.scope];
+  const NodeCost& once = inference.costs[node.id];
+  if (count == 0) return {};
+  if (once.why_unknown) return {Dim::unknown(), Dim::unknown(), Dim::unknown(), once.mac_type, once.why_unknown};
+  return {once.macs * count, once.flops * count, once.bytes * count, once.mac_type};
+}
+
+std::optional<Dim> Analysis::confirmed(const Dim& formula, const Dim& value) const {
+  const auto value_of = [&](std::string_view name) {
+    const auto bound = inputs.concrete_names.find(name);
+    return bound != inputs.concrete_names.end() ? std::optional(bound->second) : std::nullopt;
+  };
+  try {
+    return formula.substitute(value_of) == value ? std::optional(formula) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // it divides by a size that is zero here
+  }
+}
+
+Analysis analyze(std::shared_ptr<const Graph> graph, const InputOptions& options, const OperatorTable& operators) {
+  Analysis analysis{.graph = std::move(graph)};
+  infer_concrete(analysis, options, operators);
+  check_dimension_names(analysis, options);
+
+  Inference& inference = analysis.concrete.inference;
+  analysis.warnings = analysis.inputs.warnings;
+  analysis.warnings.insert(analysis.warnings.end(), inference.warnings.begin(), inference.warnings.end());
+  choose_dearer_branches(*analysis.graph, inference, analysis.warnings);
+  analysis.concrete.runs = count_runs(*analysis.graph, inference);
+  if (!analysis.inputs.dimensions.empty()) analysis.symbolic = infer_symbolic(analysis, operators);
+
+  analysis.origins = find_origins(*analysis.graph, inference);
+  analysis.weights = find_weights(*analysis.graph, inference, analysis.origins);
+  analysis.memory = measure_activations(*analysis.graph, inference, analysis.origins);
+  if (analysis.weights.unused_bytes >= 1024) {
+    analysis.warnings.push_back(
+        {"unused-weights", fmt::format("no node uses {} of the stored tensors ({}), which are not "
+                                       "counted as parameters",
+                                       analysis.weights.unused_tensors, bytes_text(analysis.weights.unused_bytes))});
+  }
+  return analysis;
+}
+
+}  // namespace onnxscope

@@ -1,0 +1,192 @@
+#include "onnxscope/analysis/inference.h"
+
+#include <algorithm>
+
+#include "onnxscope/analysis/folding.h"
+#include "onnxscope/analysis/open_sizes.h"
+#include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/limits.h"
+#include "onnxscope/format/tensor_data.h"
+#include "onnxscope/ops/rules.h"
+
+namespace onnxscope {
+namespace {
+
+using Reason = std::shared_ptr<const std::string>;
+
+Reason reason_of(std::string text) { return std::make_shared<const std::string>(std::move(text)); }
+
+std::string qualified_type(const Node& node) {
+  return node.domain.empty() ? std::string(node.op_type) : fmt::format("{}.{}", node.domain, node.op_type);
+}
+
+Fact initializer_fact(const Value& value) {
+  if (const SparseTensorProto* sparse = value.sparse_initializer) {
+    Fact fact = Fact::tensor(data_type_from(sparse->values->data_type), to_dims(sparse->dims));
+    return surely_at_least(limits::kFoldedElements, fact.elements()) && is_loaded(*sparse->values)
+               ? Fact::of(Tensor::from_proto(*sparse))
+               : fact;
+  }
+  Fact fact = Fact::stored(*value.initializer);
+  if (!fact.constant && surely_at_least(limits::kRank, fact.elements())) {
+    fact.why_unknown = reason_of(fmt::format("'{}' is in a weights file that was not found", value.name));
+  }
+  return fact;
+}
+
+class Walker final : public Surroundings {
+ public:
+  Walker(const Graph& graph, const InferenceOptions& options)
+      : graph_(graph), options_(options), sizes_(graph, options.names, result_.open_sizes) {
+    result_.facts.resize(graph.values().size());
+    result_.costs.resize(graph.nodes().size());
+    result_.executions.resize(graph.scopes().size());
+    result_.executions[kMainScope] = 1;
+    result_.rows.reserve(graph.nodes().size());
+    for (const Node& node : graph.nodes()) result_.rows.push_back(options.operators->find(node));
+  }
+
+  Inference run(const std::map<ValueId, Fact>& inputs) && {
+    for (const Scope& scope : graph_.scopes()) {
+      for (const ValueId id : scope.initializers) result_.facts[id] = initializer_fact(graph_.value(id));
+    }
+    for (const auto& [id, fact] : inputs) result_.facts[id] = fact;
+    infer_nodes(graph_.main());
+    warn_of_unknown_operators();
+    return std::move(result_);
+  }
+
+  Dim new_symbol(const Node& node, std::string_view role, const Dim& at_most) override {
+    return sizes_.open(node, role, at_most);
+  }
+
+  std::vector<Fact> infer(ScopeId id, std::vector<Fact> inputs) override {
+    const Scope& scope = graph_.scope(id);
+    require(inputs.size() == scope.inputs.size(), "its subgraph has {} inputs, but {} are expected",
+            scope.inputs.size(), inputs.size());
+    if ((body_nodes_ += std::ssize(scope.nodes) + 1) > limits::kRepeatedInferences + 4 * std::ssize(graph_.nodes())) {
+      fail(ErrorKind::kLimit, "nested loops need more than {} steps of inference", limits::kRepeatedInferences);
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      sizes_.complete(graph_.node(scope.owner), scope.inputs[i], inputs[i], inputs[i].why_unknown);
+      result_.facts[scope.inputs[i]] = std::move(inputs[i]);
+    }
+    infer_nodes(scope);
+    std::vector<Fact> outputs;
+    outputs.reserve(scope.outputs.size());
+    for (const ValueId output : scope.outputs) outputs.push_back(result_.facts[output]);
+    return outputs;
+  }
+
+  void set_executions(ScopeId subgraph, const Dim& count) override { result_.executions[subgraph] = count; }
+
+ private:
+  void infer_nodes(const Scope& scope) {
+    std::vector<const Fact*> inputs;
+    std::vector<Fact> outputs;
+    for (const NodeId id : scope.nodes) {
+      if (id % 1024 == 0) check_interrupt();
+      const Node& node = graph_.node(id);
+      inputs.clear();
+      for (const ValueId input : node.inputs) inputs.push_back(input == kAbsent ? nullptr : &result_.facts[input]);
+      outputs.resize(node.outputs.size());
+      try {
+        infer_node(node, inputs, outputs);
+      } catch (Error& error) {
+        error.at_node(describe(node));
+        throw;
+      }
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        if (node.has_output(i)) result_.facts[node.outputs[i]] = std::move(outputs[i]);
+      }
+    }
+  }
+
+  void infer_node(const Node& node, std::span<const Fact* const> inputs, std::span<Fact> outputs) {
+    for (const Attribute& attribute : node.attributes) {
+      if (attribute.subgraph != kAbsent) result_.executions[attribute.subgraph] = 0;
+    }
+    const Operator* row = result_.rows[node.id];
+    OpContext context(node, inputs, outputs, this);
+    Reason obstacle;
+    if (row == nullptr) {
+      std::ranges::fill(outputs, Fact{});
+      obstacle = reason_of(fmt::format("the operator {} is unknown", qualified_type(node)));
+    } else {
+      obstacle = attempt(node, [&] {
+        infer_outputs(*row, context);
+        fold(*row, context, inputs, outputs);
+      });
+    }
+
+    Reason doubt = obstacle;
+    for (const Fact* input : inputs) {
+      if (!doubt && input != nullptr) doubt = input->why_unknown;
+    }
+    sizes_.complete_outputs(node, outputs, doubt);
+    if (row == nullptr) {
+      result_.costs[node.id] = {.why_unknown = obstacle};
+    } else if (Reason failure = attempt(node, [&] { record_cost(row->cost(context), context); })) {
+      result_.costs[node.id] = {.why_unknown = obstacle ? obstacle : std::move(failure)};
+    }
+  }
+
+  // Why the step could not be finished, if it could not.
+  Reason attempt(const Node& node, FunctionRef<void()> step) const {
+    try {
+      step();
+      return nullptr;
+    } catch (const NotKnown& obstacle) {
+      return reason_of(obstacle.cause());
+    } catch (const Error& error) {
+      const bool tolerated = error.kind() == ErrorKind::kBadInput && !options_.strict;
+      if (!tolerated && error.kind() != ErrorKind::kUnsupported) throw;
+      return reason_of(fmt::format("{}: {}", describe(node), error.cause()));
+    }
+  }
+
+  void record_cost(const Cost& cost, const OpContext& context) {
+    const Node& node = context.node();
+    if (cost.macs.is_unknown()) throw NotKnown(fmt::format("the sizes in {} are unknown", describe(node)));
+    Dim bytes = cost.bytes ? *cost.bytes : output_bytes(context);
+    for (int i = 0; !cost.bytes && i < context.input_count(); ++i) {
+      const bool repeated = i > 0 && node.inputs[i] == node.inputs[0];
+      if (!repeated) bytes += input_bytes(context, i);
+    }
+    const bool as_input = cost.mac_type == DataType::kUndefined && context.has_input(0);
+    result_.costs[node.id] = {cost.macs, 2 * cost.macs + cost.other_flops, std::move(bytes),
+                              as_input ? context.type(0) : cost.mac_type};
+    for (const auto& [input, elements] : cost.packed_weights) {
+      if (node.has_input(input)) result_.packed_weights[node.inputs[input]] = elements;
+    }
+    if (cost.params) result_.attribute_params[node.id] = *cost.params;
+  }
+
+  void warn_of_unknown_operators() {
+    std::map<std::string, int> counts;
+    for (const Node& node : graph_.nodes()) {
+      if (result_.rows[node.id] == nullptr) ++counts[qualified_type(node)];
+    }
+    for (const auto& [name, count] : counts) {
+      result_.warnings.push_back(
+          {"unknown-operator",
+           fmt::format("the operator {} is unknown, so the totals leave out {} node{}. Register its "
+                       "rules as a custom operator, from Python or C++, to count it",
+                       name, count, count == 1 ? "" : "s")});
+    }
+  }
+
+  const Graph& graph_;
+  const InferenceOptions& options_;
+  Inference result_;
+  OpenSizes sizes_;
+  int64_t body_nodes_ = 0;
+};
+
+}  // namespace
+
+Inference infer(const Graph& graph, const std::map<ValueId, Fact>& inputs, const InferenceOptions& options) {
+  return Walker(graph, options).run(inputs);
+}
+
+}  // namespace onnxscope

@@ -1,0 +1,252 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "onnxscope/base/warning.h"
+
+namespace onnxscope {
+
+// What every command answers with: plain data, under the names that its JSON has. docs/report-format.md describes each
+// field. An empty optional is a figure that is unknown, or a section that does not apply. Times are in microseconds.
+struct Report {
+  static constexpr int64_t kVersion = 1;
+
+  using Count = std::optional<int64_t>;
+  using Measure = std::optional<double>;
+  using Extent = std::variant<int64_t, std::string>;  // a size, or a formula
+  using Extents = std::optional<std::vector<Extent>>;
+
+  struct Value {
+    std::string name, dtype;
+    Extents shape;
+    Extents shape_formula;  // in the inputs' dimensions, where it has any
+  };
+
+  struct Property {
+    std::string key, value;
+  };
+
+  struct Model {
+    std::string path, name, producer;
+    int64_t ir_version = 0, nodes = 0, functions = 0;
+    std::vector<Property> opsets, metadata;
+    std::vector<Value> inputs, outputs;
+  };
+
+  struct Dimension {
+    std::string name;
+    std::string source;  // "given", "assumed", or "data" for a size that only running tells
+    Count value, at_most;
+    std::string reason;
+  };
+
+  // Nodes without a known cost are left out of the sums, and counted in uncounted_nodes.
+  struct Totals {
+    Count macs, flops, bytes;
+    std::string macs_formula, flops_formula;
+    Count macs_at_least;  // where `macs` depends on the data
+    int64_t params = 0, param_bytes = 0;
+    Count peak_activation_bytes, kv_cache_bytes;
+    int64_t uncounted_nodes = 0;
+    Measure latency_bound_us;  // on `machine`
+  };
+
+  // What has one element type.
+  struct TypeShare {
+    std::string dtype;
+    int64_t tensors = 0, params = 0, param_bytes = 0;
+    Count macs;
+  };
+
+  // Figures are for one run of the model, however often the node executes in it.
+  struct Node {
+    int64_t id = 0;
+    std::string name, op_type, domain, module;
+    Count parent;  // the If, Loop or Scan that holds it
+    Count executions, macs, flops, bytes;
+    int64_t params = 0;
+    Measure intensity;  // FLOPs per byte
+    Count live_bytes;
+    std::string macs_formula, flops_formula, bytes_formula;
+    std::string unknown_reason;
+    std::vector<Value> inputs, outputs;
+  };
+
+  struct LiveValue {
+    std::string name;
+    int64_t bytes = 0;
+  };
+
+  struct Memory {
+    Count peak_node;
+    int64_t peak_bytes_at_least = 0;
+    std::vector<LiveValue> alive_at_peak;
+  };
+
+  struct Weight {
+    Value value;  // its fields stand in the weight's own object
+    int64_t params = 0, bytes = 0;
+    // From reading it, when asked to:
+    Measure min, max;
+    Count zeros, nans, infinities;
+    std::string duplicate_of;
+  };
+
+  // Nodes or kernels that share an operator, a module, a shape or a provider.
+  struct Group {
+    std::string by, name;
+    int64_t count = 0;
+    Count macs, flops, params, bytes;
+    Measure intensity, median_us, share, gflops;
+  };
+
+  struct Engine {
+    std::string name, version, provider;
+    Count threads;
+    std::string host;  // the processor, where the run was on this machine
+    std::vector<Property> options;
+  };
+
+  struct Phase {
+    std::string name;
+    double duration_us = 0;
+  };
+
+  struct Latency {
+    int64_t runs = 0, warmup_runs = 0;
+    Measure median_us, p90_us, min_us, max_us, spread;
+    Measure first_run_us;
+    Measure profiled_median_us;  // with the profiler on, which the kernels' times belong to
+    Measure kernels_us, outside_kernels_us;
+    Count allocator_peak_bytes;
+    std::vector<double> samples_us;  // in the order measured
+    std::vector<Phase> startup;
+  };
+
+  // Threads' and the processor's statistics, of a kernel or of a whole run.
+  struct Counters {
+    std::string status, note;
+    Measure threads, cpu_utilization, imbalance, ipc, llc_miss_rate;
+    Count cpu_cycles, retired_instructions, llc_misses, page_faults, context_switches;
+  };
+
+  // A tensor of the optimised model, and the original one that holds the same values.
+  struct Alias {
+    std::string optimized, original;
+  };
+
+  // Figures are per run, and its own share only.
+  struct Kernel {
+    std::string name;   // the engine's
+    std::string label;  // the one that the user knows: its chief node's, where it has one
+    std::string op_type, provider, module;
+    std::vector<int64_t> nodes;
+    std::string role;   // "compute", "layout" or "unmatched"
+    std::string basis;  // of the match: "engine", "tensor", "name", "index", "order" or "none"
+    std::vector<Alias> aliases;
+    Count parent;  // the position of the kernel whose subgraph holds it
+    std::string input_shapes, output_shapes;
+
+    std::string time_source;  // "host", "device" or "launch"
+    double calls = 0, median_us = 0, p90_us = 0, total_us = 0, spread = 0, share = 0;
+    Measure first_run_us;
+    bool too_short = false;
+    std::vector<double> block_medians_us;  // of up to ten stretches of runs, for a comparison to judge noise by
+
+    Count macs, executed_macs, flops, bytes, weight_bytes;
+    std::string dtype;  // that its arithmetic is done in
+    Measure gflops, gbps, intensity, roof_fraction, saving_us;
+    std::string bound;  // "compute", "memory" or "overhead"
+
+    Measure pool_share, pool_wait_us;
+    Count allocator_peak_bytes;
+    std::optional<Counters> counters;
+  };
+
+  // An original node that is in no kernel.
+  struct RemovedNode {
+    int64_t id = 0;
+    std::string reason;  // "folded", "removed", "not-run" or "unplaced"
+    Count macs;
+  };
+
+  // A stretch of the typical run.
+  struct Span {
+    int64_t kernel = 0;  // its position
+    std::string lane;
+    int64_t depth = 0;
+    double start_us = 0, duration_us = 0;
+  };
+
+  struct Machine {
+    struct Peak {
+      std::string dtype;
+      Measure gflops_one_thread, gflops;
+    };
+    struct Bandwidth {
+      std::string level;
+      Count bytes;  // its size; none for main memory
+      Measure gbps_one_thread, gbps;
+    };
+
+    std::string name, instruction_set;
+    int64_t threads = 1;
+    std::vector<Peak> peaks;
+    std::vector<Bandwidth> bandwidths;
+  };
+
+  struct Finding {
+    std::string kind, message, remedy;
+    Measure saving_us;
+    std::vector<int64_t> kernels;  // positions
+  };
+
+  struct Change {
+    std::string name, op_type, unit;  // "us", "bytes" or "count"
+    Measure before, after;
+    Measure change, change_low, change_high;  // fractions of `before`, with a 95% interval
+    std::string verdict;                      // "worse", "better", "same", "noise", "added" or "removed"
+  };
+
+  struct Diff {
+    std::string before, after;
+    std::vector<Change> totals, kernels;
+  };
+
+  struct SweepPoint {
+    int64_t value = 0;
+    double median_us = 0, p90_us = 0, throughput = 0, speedup = 0;
+  };
+
+  struct Sweep {
+    std::string parameter;
+    std::vector<SweepPoint> points;
+  };
+
+  std::string command;  // "inspect", "cost", "profile", "trace", "diff" or "machine"
+  std::optional<Model> model;
+  std::vector<Dimension> dimensions;
+  std::optional<Totals> totals;
+  std::vector<TypeShare> types;
+  std::optional<Memory> memory;
+  std::optional<Engine> engine;
+  std::optional<Machine> machine;
+  std::optional<Latency> latency;
+  std::optional<Counters> counters;
+  std::optional<Diff> diff;
+  std::optional<Sweep> sweep;
+  std::vector<Finding> findings;
+  std::vector<Warning> warnings;
+  std::vector<Group> groups;
+  std::vector<Weight> weights;  // the largest first
+  std::vector<Node> nodes;      // by id
+  std::vector<Kernel> kernels;  // in the order of their first execution
+  std::vector<RemovedNode> removed_nodes;
+  std::vector<Span> timeline;
+};
+
+}  // namespace onnxscope
