@@ -17,7 +17,8 @@ struct StandardAttention {
   void operator()(KernelCall& call) const {
     Attention attention = settings;
     attention.query = heads_of(call.input(0), query_heads);
-    set_keys_and_values(attention, call, heads_of(call.input(1), key_heads), heads_of(call.input(2), key_heads), kPastKey);
+    set_keys_and_values(attention, call, heads_of(call.input(1), key_heads), heads_of(call.input(2), key_heads),
+                        kPastKey);
     attention.output = call.output(0).mutable_data<float>();
     attention.output_heads_first = call.input(0).rank() == 4;
     attention.scores = output_floats(call, 3);
@@ -41,8 +42,10 @@ struct StandardAttention {
     std::vector<Attention::Sequence> sequences;
     if (!call.has_input(kKeyCounts)) return sequences;
     for (const int64_t keys : call.input(kKeyCounts).to_ints()) {
-      require(keys >= 0 && keys <= attention.key.positions, "{} of {} keys cannot be valid", keys, attention.key.positions);
-      const int64_t first = call.has_input(kPastKey) ? attention.sequence.first_query : keys - attention.query.positions;
+      require(keys >= 0 && keys <= attention.key.positions, "{} of {} keys cannot be valid", keys,
+              attention.key.positions);
+      const int64_t first =
+          call.has_input(kPastKey) ? attention.sequence.first_query : keys - attention.query.positions;
       sequences.push_back({first, std::min(keys, attention.sequence.keys)});
     }
     return sequences;

@@ -38,21 +38,23 @@ class QueryTile {
   void run() const {
     const Heads &query = attention_.query, &key = attention_.key, &value = attention_.value;
     const int64_t shared_head = head_ / (query.heads / key.heads);
-    simd::gemm_serial({.m = count_,
-                       .n = keys_.size(),
-                       .k = query.size,
-                       .a = {query.at(sample_, head_, first_), query.position_stride},
-                       .b = simd::Matrix{key.at(sample_, shared_head, keys_.begin), key.position_stride, true},
-                       .c = scores_,
-                       .c_stride = keys_.size(),
-                       .epilogue = {.scale = attention_.scale.value_or(1 / std::sqrt(static_cast<float>(query.size)))}});
+    simd::gemm_serial(
+        {.m = count_,
+         .n = keys_.size(),
+         .k = query.size,
+         .a = {query.at(sample_, head_, first_), query.position_stride},
+         .b = simd::Matrix{key.at(sample_, shared_head, keys_.begin), key.position_stride, true},
+         .c = scores_,
+         .c_stride = keys_.size(),
+         .epilogue = {.scale = attention_.scale.value_or(1 / std::sqrt(static_cast<float>(query.size)))}});
     std::array<float, kMostTileQueries> factors;
     for (int64_t row = 0; row < count_; ++row) factors[row] = weigh(row);
 
     const bool heads_first = attention_.output_heads_first;
     const int64_t stride = heads_first ? value.size : query.heads * value.size;
-    float* output = attention_.output + first_ * stride +
-                    (sample_ * query.heads * query.positions + head_ * (heads_first ? query.positions : 1)) * value.size;
+    float* output =
+        attention_.output + first_ * stride +
+        (sample_ * query.heads * query.positions + head_ * (heads_first ? query.positions : 1)) * value.size;
     simd::gemm_serial({.m = count_,
                        .n = value.size,
                        .k = keys_.size(),
@@ -134,7 +136,8 @@ class QueryTile {
     report(Attention::Stage::kMasked, row);
 
     const float sink = attention_.sinks != nullptr ? attention_.sinks[head_] : kHiddenScore;
-    const float largest = std::max({simd::extremes(scores, seen.size()).max, sink, std::numeric_limits<float>::lowest()});
+    const float largest =
+        std::max({simd::extremes(scores, seen.size()).max, sink, std::numeric_limits<float>::lowest()});
     float total = simd::exp_below(scores, largest, scores, seen.size());
     if (attention_.sinks != nullptr) total += std::exp(sink - largest);
     fill_hidden(whole, seen, 0);
@@ -198,7 +201,8 @@ void attend(const Attention& attention) {
   const int64_t steps = checked_mul(height * attention.key.positions, (query.size + attention.value.size) / 4 + 4);
   for_each_row("attention", query.batch * query.heads * tiles, steps, [&](int64_t index) {
     const int64_t first = index % tiles * height, head = index / tiles;
-    QueryTile(attention, head / query.heads, head % query.heads, first, std::min(height, query.positions - first)).run();
+    QueryTile(attention, head / query.heads, head % query.heads, first, std::min(height, query.positions - first))
+        .run();
   });
 }
 

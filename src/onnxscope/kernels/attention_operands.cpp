@@ -28,7 +28,8 @@ void set_keys_and_values(Attention& attention, const KernelCall& call, const Hea
   const auto joined = [&](int part, const Heads& fresh) {
     if (!call.has_input(past_key) && !call.has_output(1 + part)) return fresh;
     const Heads past = call.has_input(past_key) ? Heads::heads_first(call.input(past_key + part)) : Heads{};
-    return append_to_cache(past, fresh, present_memory(call, part, fresh, checked_add(past.positions, fresh.positions)));
+    return append_to_cache(past, fresh,
+                           present_memory(call, part, fresh, checked_add(past.positions, fresh.positions)));
   };
   attention.key = joined(0, key);
   attention.value = joined(1, value);

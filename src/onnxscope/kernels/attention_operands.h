@@ -18,8 +18,10 @@ Heads heads_of(const Tensor& tensor, int64_t heads);
 // Where the present keys (part 0) or values (1) go: output 1 + part, or working memory where the node has none.
 float* present_memory(const KernelCall& call, int part, const Heads& fresh, int64_t positions);
 
-// Joins them to the cache in inputs `past_key` and the next, fills the present outputs, and puts the queries after the past.
-void set_keys_and_values(Attention& attention, const KernelCall& call, const Heads& key, const Heads& value, int past_key);
+// Joins them to the cache in inputs `past_key` and the next, fills the present outputs, and puts the queries after the
+// past.
+void set_keys_and_values(Attention& attention, const KernelCall& call, const Heads& key, const Heads& value,
+                         int past_key);
 
 // Turns the first 2 * `pairs` elements of a head by the given angles, and copies the rest. `y` may be `x`.
 struct Rotation {

@@ -94,7 +94,8 @@ class ProjectedAttention {
     const auto is_settled = [&](int index) { return !setup.has_input(index) || setup.constant(index) != nullptr; };
     const Tensor* weights = setup.constant(kWeights);
     if (quantized_) {
-      for (const int i : {0, kWeights, kInputZero, kWeightZero}) setup.require_type(i, {DataType::kUint8, DataType::kInt8});
+      for (const int i : {0, kWeights, kInputZero, kWeightZero})
+        setup.require_type(i, {DataType::kUint8, DataType::kInt8});
       if (setup.constant(kWeightScale) == nullptr || !is_settled(kWeightZero)) return;
     }
     if (weights == nullptr || weights->rank() != 2) return;
@@ -127,14 +128,21 @@ class ProjectedAttention {
 
   const float* project(const KernelCall& call) const {
     const Tensor& given = call.input(0);
-    const Tensor x = quantized_ ? dequantized_columns(given, call.input(kInputScale), call.optional_input(kInputZero)) : given;
+    const Tensor x =
+        quantized_ ? dequantized_columns(given, call.input(kInputScale), call.optional_input(kInputZero)) : given;
     const auto weights = packed_ ? packed_
                                  : pack(call.input(kWeights), quantized_ ? &call.input(kWeightScale) : nullptr,
                                         call.optional_input(kWeightZero));
     const int64_t rows = checked_mul(x.dim(0), x.dim(1)), columns = call.input(kWeights).dim(1);
     thread_local simd::Scratch scratch;
     auto* projected = scratch.get<float>(checked_mul(rows, columns));
-    simd::gemm({rows, columns, x.dim(2), {x.data<float>(), x.dim(2)}, weights.get(), projected, columns,
+    simd::gemm({rows,
+                columns,
+                x.dim(2),
+                {x.data<float>(), x.dim(2)},
+                weights.get(),
+                projected,
+                columns,
                 {.column_bias = input_floats(call, ProjectedAttentionInputs::kBias)}});
     return projected;
   }
@@ -144,7 +152,8 @@ class ProjectedAttention {
     const Heads fresh = attention.key;
     const Tensor* cache = call.optional_input(inputs_.past);
     Heads past;
-    if (cache != nullptr) past = Heads::heads_first(cache->data<float>(), fresh.batch, fresh.heads, cache->dim(3), fresh.size);
+    if (cache != nullptr)
+      past = Heads::heads_first(cache->data<float>(), fresh.batch, fresh.heads, cache->dim(3), fresh.size);
     float* present = present_memory(call, 0, fresh, checked_mul(2, checked_add(past.positions, fresh.positions)));
     attention.key = append_to_cache(past, fresh, present);
     past.data = past.at(past.batch, 0);

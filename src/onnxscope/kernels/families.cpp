@@ -21,6 +21,16 @@ const KernelTable& KernelTable::standard() {
     add_reduction_kernels(table);
     add_slicing_kernels(table);
     add_unary_kernels(table);
+    add_softmax_kernels(table);
+    add_channel_normalization_kernels(table);
+    add_layer_normalization_kernels(table);
+    add_gated_activation_kernels(table);
+    add_attention_kernels(table);
+    add_rotary_kernels(table);
+    add_contrib_attention_kernels(table);
+    add_group_query_attention_kernels(table);
+    add_recurrent_kernels(table);
+    add_resize_kernels(table);
     return table;
   }();
   return standard_table;

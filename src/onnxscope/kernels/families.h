@@ -18,4 +18,15 @@ void add_pooling_kernels(KernelTable& table);
 void add_reduction_kernels(KernelTable& table);
 void add_slicing_kernels(KernelTable& table);
 void add_unary_kernels(KernelTable& table);
+void add_softmax_kernels(KernelTable& table);
+void add_channel_normalization_kernels(KernelTable& table);
+void add_layer_normalization_kernels(KernelTable& table);
+void add_gated_activation_kernels(KernelTable& table);
+void add_attention_kernels(KernelTable& table);
+void add_rotary_kernels(KernelTable& table);
+void add_contrib_attention_kernels(KernelTable& table);
+void add_group_query_attention_kernels(KernelTable& table);
+void add_recurrent_kernels(KernelTable& table);
+void add_resize_kernels(KernelTable& table);
+
 }  // namespace onnxscope

@@ -39,7 +39,8 @@ Kernel make_gated_activation(KernelSetup& setup) {
 }
 
 // Hands `finish` each row of input 0, with the bias added, and the same row of the output.
-void for_each_biased_row(const KernelCall& call, FunctionRef<void(int64_t row, float* x, float* y, int64_t size)> finish) {
+void for_each_biased_row(const KernelCall& call,
+                         FunctionRef<void(int64_t row, float* x, float* y, int64_t size)> finish) {
   const int64_t width = call.input(0).dim(-1), size = call.output(0).dim(-1);
   for_each_row("bias and activation", call.input(0).size() / width, 4 * width, [&](int64_t row) {
     thread_local simd::Scratch scratch;
@@ -52,7 +53,8 @@ void for_each_biased_row(const KernelCall& call, FunctionRef<void(int64_t row, f
 Kernel make_bias_gelu(KernelSetup& setup) {
   if (!setup.has_input(1)) return make_gated_activation(setup);
   return [activation = activation_of_gate(setup)](KernelCall& call) {
-    for_each_biased_row(call, [&](int64_t /*row*/, float* x, float* y, int64_t size) { simd::unary(activation, x, y, size); });
+    for_each_biased_row(
+        call, [&](int64_t /*row*/, float* x, float* y, int64_t size) { simd::unary(activation, x, y, size); });
   };
 }
 

@@ -26,7 +26,8 @@ class GroupQueryStep : GroupQueryInputs {
     capacity_ = std::max(total_, stored);
     require(tokens_ <= total_, "the total length {} is less than that of the queries, {}", total_, tokens_);
     require(!call.has_input(1) || call.input(1).dim(1) == tokens_, "it needs as many new keys as queries");
-    require(!call.has_input(kScoreBias) || call.input(kScoreBias).dim(3) >= total_, "the bias does not cover every key");
+    require(!call.has_input(kScoreBias) || call.input(kScoreBias).dim(3) >= total_,
+            "the bias does not cover every key");
     for (const int64_t last : call.input(kLastPositions).to_ints()) {
       const int64_t past = is_prompt() ? 0 : last + 1 - tokens_;
       require(last >= 0 && last < total_ && past >= 0 && past <= stored,
@@ -97,12 +98,13 @@ class GroupQueryStep : GroupQueryInputs {
     const Heads past = call_.has_input(kPastKey) ? Heads::heads_first(call_.input(kPastKey + part)) : Heads{};
     float* present = present_memory(call_, part, given, capacity_);
     const Heads all = Heads::heads_first(present, given.batch, given.heads, capacity_, given.size);
-    for_each_row("append to cache", all.head_stride == 0 ? 0 : all.batch * all.heads, all.head_stride, [&](int64_t index) {
-      const int64_t sample = index / all.heads;
-      float* head = present + index * all.head_stride;
-      float* end = std::copy_n(past.at(sample, index % all.heads), sequences_[sample].first_query * all.size, head);
-      std::fill(write_head(given, index, settings_.rotates && part == 0, end), head + all.head_stride, 0);
-    });
+    for_each_row(
+        "append to cache", all.head_stride == 0 ? 0 : all.batch * all.heads, all.head_stride, [&](int64_t index) {
+          const int64_t sample = index / all.heads;
+          float* head = present + index * all.head_stride;
+          float* end = std::copy_n(past.at(sample, index % all.heads), sequences_[sample].first_query * all.size, head);
+          std::fill(write_head(given, index, settings_.rotates && part == 0, end), head + all.head_stride, 0);
+        });
     return all;
   }
 

@@ -14,13 +14,15 @@
 namespace onnxscope {
 namespace {
 
-// An optional operand that broadcasts to `shape`, in rows of `size`. It is copied only where its rows do not just repeat.
+// An optional operand that broadcasts to `shape`, in rows of `size`. It is copied only where its rows do not just
+// repeat.
 class BroadcastRows {
  public:
   BroadcastRows(const Tensor* operand, const Shape& shape, int64_t size) : size_(size) {
     if (operand == nullptr || operand->size() == 0) return;
     const auto first = std::ranges::find_if(operand->shape(), [](int64_t dim) { return dim != 1; });
-    if (operand->size() < size || !std::equal(first, operand->shape().end(), shape.end() - (operand->shape().end() - first))) {
+    if (operand->size() < size ||
+        !std::equal(first, operand->shape().end(), shape.end() - (operand->shape().end() - first))) {
       stretched_ = Tensor(operand->type(), shape);
       broadcast_into(*operand, stretched_);
       operand = &stretched_;

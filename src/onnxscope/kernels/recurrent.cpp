@@ -129,8 +129,14 @@ class RecurrentPass {
     load_state(Recurrent::kInitialHidden, hidden_);
     load_state(Recurrent::kInitialCell, cell_);
     const Tensor& x = call_.input(Recurrent::kX);
-    simd::gemm({steps_ * batch_, width_, x.dim(2), {x.data<float>(), x.dim(2)}, &weights.gates[direction_], gates_,
-                width_, {.column_bias = summed_bias()}});
+    simd::gemm({steps_ * batch_,
+                width_,
+                x.dim(2),
+                {x.data<float>(), x.dim(2)},
+                &weights.gates[direction_],
+                gates_,
+                width_,
+                {.column_bias = summed_bias()}});
     const bool backward = direction_ == 1 || layer_.direction == Recurrent::Direction::kReverse;
     for (int64_t i = 0; i < steps_; ++i) {
       if (i % 256 == 255) check_interrupt();
@@ -142,7 +148,9 @@ class RecurrentPass {
 
  private:
   bool is_gru() const { return layer_.cell == Recurrent::Cell::kGru; }
-  int64_t token(int64_t step, int64_t sample) const { return layer_.batch_first ? sample * steps_ + step : step * batch_ + sample; }
+  int64_t token(int64_t step, int64_t sample) const {
+    return layer_.batch_first ? sample * steps_ + step : step * batch_ + sample;
+  }
   float* gates_of(int64_t step, int64_t sample) const { return gates_ + token(step, sample) * width_; }
   int64_t gate_stride() const { return token(0, 1) * width_; }
 
@@ -180,7 +188,8 @@ class RecurrentPass {
 
   // The input's, followed by the hidden state's.
   const float* given_bias() const {
-    return call_.has_input(Recurrent::kBias) ? input_floats(call_, Recurrent::kBias) + direction_ * 2 * width_ : nullptr;
+    return call_.has_input(Recurrent::kBias) ? input_floats(call_, Recurrent::kBias) + direction_ * 2 * width_
+                                             : nullptr;
   }
 
   const float* summed_bias() const {
@@ -198,8 +207,14 @@ class RecurrentPass {
 
   void advance(int64_t step, const GateMatrices& recurrence) const {
     float* gates = gates_of(step, 0);
-    simd::gemm({batch_, is_gru() ? 2 * size_ : width_, size_, {hidden_, size_}, &recurrence.gates[direction_], gates,
-                gate_stride(), {.residual = gates}});
+    simd::gemm({batch_,
+                is_gru() ? 2 * size_ : width_,
+                size_,
+                {hidden_, size_},
+                &recurrence.gates[direction_],
+                gates,
+                gate_stride(),
+                {.residual = gates}});
     if (is_gru()) add_gru_candidates(step, recurrence.candidate[direction_]);
     float* y = output_floats(call_, 0);
     for (int64_t sample = 0; sample < batch_; ++sample) {
@@ -220,7 +235,14 @@ class RecurrentPass {
       if (!resets_last) simd::binary(Binary::kMul, gates + size_, hidden_ + i * size_, spare_ + i * size_, size_);
     }
     const float* bias = resets_last && given_bias() != nullptr ? given_bias() + width_ + 2 * size_ : nullptr;
-    simd::gemm({batch_, size_, size_, {resets_last ? hidden_ : spare_, size_}, &matrix, products, size_, {.column_bias = bias}});
+    simd::gemm({batch_,
+                size_,
+                size_,
+                {resets_last ? hidden_ : spare_, size_},
+                &matrix,
+                products,
+                size_,
+                {.column_bias = bias}});
     for (int64_t i = 0; i < batch_; ++i, products += size_) {
       float* gates = gates_of(step, i);
       if (resets_last) simd::binary(Binary::kMul, gates + size_, products, products, size_);

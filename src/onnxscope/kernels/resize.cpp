@@ -30,7 +30,9 @@ struct ResizedAxis {
     switch (mode) {
       case kHalfPixel: break;
       case kHalfPixelSymmetric: return before / 2 * (1 - after / (scale * before)) + (x + 0.5F) / scale - 0.5F;
-      case kPytorchHalfPixel: if (to == 1) return 0; break;
+      case kPytorchHalfPixel:
+        if (to == 1) return 0;
+        break;
       case kAlignCorners: return to == 1 ? 0 : x * (before - 1) / (after - 1);
       case kAsymmetric: return x / scale;
       case kHalfPixelForNearest: return (x + 0.5F) / scale;
@@ -66,7 +68,8 @@ std::vector<float> resize_scales(const KernelCall& call, const Resizing& attribu
     scales[i] = requested ? static_cast<float>(sizes->int_at(i)) / static_cast<float>(call.input(0).dim(axes[i]))
                           : static_cast<float>(call.input(attributes.scales_input).double_at(i));
   }
-  if (requested && attributes.aspect != Resizing::Aspect::kStretch) std::ranges::fill(scales, attributes.common_scale(scales));
+  if (requested && attributes.aspect != Resizing::Aspect::kStretch)
+    std::ranges::fill(scales, attributes.common_scale(scales));
   return scales;
 }
 
@@ -106,8 +109,10 @@ void resize_nearest(const KernelCall& call, const Resizing& attributes, std::spa
     }
   }
   const int64_t width = bit_width(call.input(0).type()) / 8;
-  const auto copy_row = width == 1 ? copy_picked<uint8_t> : width == 2 ? copy_picked<uint16_t>
-                        : width == 4 ? copy_picked<uint32_t> : copy_picked<uint64_t>;
+  const auto copy_row = width == 1   ? copy_picked<uint8_t>
+                        : width == 2 ? copy_picked<uint16_t>
+                        : width == 4 ? copy_picked<uint32_t>
+                                     : copy_picked<uint64_t>;
   const int64_t outer_axes = std::max<int64_t>(std::ssize(axes) - 2, 0);
   const std::span<const int64_t> rows = axes.size() > 1 ? picks[outer_axes] : std::span<const int64_t>(&outer_axes, 1);
   const int64_t from_row = axes.back().from * width, to_row = axes.back().to * width;
@@ -143,7 +148,8 @@ class AxisFilter {
     count_ = attributes.mode == Resizing::Mode::kNearest ? 1 : 2 * static_cast<int64_t>(std::ceil(radius / narrowing_));
     thread_local simd::Scratch scratch;
     taps_ = scratch.get<Tap>(checked_mul(axis.to, count_));
-    for (int64_t i = 0; i < axis.to; ++i) place(axis.source_of(i, attributes.coordinates), {taps_ + i * count_, static_cast<size_t>(count_)});
+    for (int64_t i = 0; i < axis.to; ++i)
+      place(axis.source_of(i, attributes.coordinates), {taps_ + i * count_, static_cast<size_t>(count_)});
   }
 
   // From [axis.from, inner] to [axis.to, inner].
@@ -208,14 +214,16 @@ void resize_filtered(const KernelCall& call, const Resizing& attributes, std::sp
     const AxisFilter filter(axes[a], attributes);
     const AxisSplit split(shape, a);
     const int64_t before = axes[a].from * split.inner, after = axes[a].to * split.inner;
-    for_each_row("resize", split.outer, 4 * after, [&](int64_t i) { filter.apply(x + i * before, y + i * after, split.inner); });
+    for_each_row("resize", split.outer, 4 * after,
+                 [&](int64_t i) { filter.apply(x + i * before, y + i * after, split.inner); });
     x = y;
   }
 }
 
 Kernel make_resize(KernelSetup& setup) {
   const Resizing attributes(setup.attributes(), setup.node());
-  const bool copies = attributes.mode == Resizing::Mode::kNearest && attributes.coordinates != Resizing::Coordinates::kCropAndResize;
+  const bool copies =
+      attributes.mode == Resizing::Mode::kNearest && attributes.coordinates != Resizing::Coordinates::kCropAndResize;
   const Kernel kernel = [attributes, copies](KernelCall& call) {
     if (call.output(0).size() == 0) return;
     (copies ? resize_nearest : resize_filtered)(call, attributes, resized_axes(call, attributes));

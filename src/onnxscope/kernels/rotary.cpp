@@ -59,7 +59,8 @@ Kernel make_rotary_embedding(KernelSetup& setup) {
 
 void add_rotary_kernels(KernelTable& table) {
   table.add(computed_in_float32({kOnnx, "RotaryEmbedding", make_rotary_embedding, Aliasing::kInPlace}, inputs_at(3)));
-  table.add(computed_in_float32({kMicrosoft, "RotaryEmbedding", make_rotary_embedding, Aliasing::kInPlace}, inputs_at(1)));
+  table.add(
+      computed_in_float32({kMicrosoft, "RotaryEmbedding", make_rotary_embedding, Aliasing::kInPlace}, inputs_at(1)));
 }
 
 }  // namespace onnxscope

@@ -88,6 +88,13 @@ void normalize(const float* x, float mean, float factor, const float* scale, con
   });
 }
 
+void fill_unless(const uint8_t* keep, float fill, float* x, int64_t size) {
+  for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+    const Ints kept = hn::PromoteTo(kInts, load(hn::Rebind<uint8_t, hn::ScalableTag<int32_t>>(), keep + i, count));
+    store(hn::IfThenElse(hn::RebindMask(kFloats, kept == splat_int(0)), splat(fill), load(x + i, count)), x + i, count);
+  });
+}
+
 }  // namespace onnxscope::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -100,6 +107,7 @@ HWY_EXPORT(moments);
 HWY_EXPORT(extremes);
 HWY_EXPORT(exp_below);
 HWY_EXPORT(normalize);
+HWY_EXPORT(fill_unless);
 
 float sum(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(sum)(x, size); }
 float dot(const float* a, const float* b, int64_t size) { return HWY_DYNAMIC_DISPATCH(dot)(a, b, size); }
@@ -113,6 +121,10 @@ float exp_below(const float* x, float maximum, float* y, int64_t size) {
 void normalize(const float* x, float mean, float factor, const float* scale, const float* bias, float* y,
                int64_t size) {
   HWY_DYNAMIC_DISPATCH(normalize)(x, mean, factor, scale, bias, y, size);
+}
+
+void fill_unless(const uint8_t* keep, float fill, float* x, int64_t size) {
+  HWY_DYNAMIC_DISPATCH(fill_unless)(keep, fill, x, size);
 }
 
 void softmax(const float* x, float* y, int64_t size) {

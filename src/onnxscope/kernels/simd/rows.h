@@ -25,6 +25,9 @@ Extremes extremes(const float* x, int64_t size);
 // y = exp(x - maximum), where no element is above `maximum`. Returns the sum of y, which may be null.
 float exp_below(const float* x, float maximum, float* y, int64_t size);
 
+// x = fill, wherever `keep` is zero.
+void fill_unless(const uint8_t* keep, float fill, float* x, int64_t size);
+
 void softmax(const float* x, float* y, int64_t size);
 void log_softmax(const float* x, float* y, int64_t size);
 
