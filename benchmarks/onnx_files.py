@@ -197,7 +197,7 @@ def table_row(name: str, times: dict[str, float]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("operations", nargs="*", default=OPERATIONS, help="by default, all")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--plot", type=Path, default=CACHE / "onnx-files.png")
     arguments = parser.parse_args()
     for make in (single_file, two_files, chain):
