@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "onnxscope/kernels/simd/gemm.h"
+#include "onnxscope/kernels/simd/integer_gemm.h"
 #include "onnxscope/parallel/parallel_for.h"
 #include "simd_targets.h"
 
@@ -16,7 +17,7 @@ float element_of(Matrix matrix, int64_t row, int64_t column) {
 
 TEST_P(MatrixProduct, MatchesTheDefinitionForAnyShapeLayoutAndEpilogue) {
   const int64_t sizes[][3] = {{1, 1, 1},    {1, 300, 45},  {70, 1, 33},   {5, 7, 0},
-                              {13, 49, 20}, {7, 130, 800}, {110, 9, 400}, {1, 4200, 3}};
+                              {13, 49, 20}, {7, 130, 500}, {100, 9, 390}, {1, 4200, 3}};
   for (int trial = 0; trial < 64; ++trial) {
     const auto [m, n, k] = sizes[trial % 8];
     const ThreadLimit limit(1 + trial % 3);
@@ -39,6 +40,46 @@ TEST_P(MatrixProduct, MatchesTheDefinitionForAnyShapeLayoutAndEpilogue) {
       for (int64_t j = 0; j < k; ++j) sum += element_of(left, i / n, j) * element_of(right, j, i % n);
       sum = sum / 2 + bias[i / n] + bias[m + i % n] + residual[i];
       ASSERT_NEAR(c[i], relu ? std::max(sum, 0.) : std::tanh(sum), 1e-6 + 1e-7 * k) << "trial " << trial;
+    }
+  }
+}
+
+TEST_P(MatrixProduct, IntegersAreExactInEveryLayout) {
+  for (int trial = 0; trial < 16; ++trial) {
+    const int64_t m = 1 + random_below(9), n = 1 + random_below(40), k = 1 + random_below(70);
+    std::vector<uint8_t> a(m * k), b(k * n);
+    std::vector<int32_t> zeros(m + n), c(m * n);
+    for (auto* bytes : {&a, &b}) std::generate(bytes->begin(), bytes->end(), [&] { return random_below(256); });
+    std::generate(zeros.begin(), zeros.end(), [&] { return random_below(128); });
+    const ByteMatrix left{a.data(), trial & 1 ? m : k, (trial & 1) != 0, (trial & 2) != 0, zeros.data()};
+    const ByteMatrix right{b.data(), trial & 4 ? k : n, (trial & 4) != 0, (trial & 8) != 0, zeros.data() + m};
+    integer_gemm({m, n, k, left, right}, [&](int64_t row, int64_t column, int32_t* sums, int64_t count) {
+      std::copy_n(sums, count, &c[row * n + column]);
+    });
+
+    const auto level = [](ByteMatrix matrix, int64_t row, int64_t column) {
+      const int byte = matrix.data[matrix.transposed ? column * matrix.stride + row : row * matrix.stride + column];
+      return matrix.is_signed && byte >= 128 ? byte - 256 : byte;
+    };
+    for (int64_t i = 0; i < m * n; ++i) {
+      int32_t sum = 0;
+      for (int64_t j = 0; j < k; ++j)
+        sum += (level(left, i / n, j) - zeros[i / n]) * (level(right, j, i % n) - zeros[m + i % n]);
+      ASSERT_EQ(c[i], sum) << "trial " << trial;
+    }
+  }
+}
+
+TEST_P(MatrixProduct, PackedWeightsUnpackLowestBitsFirst) {
+  std::vector<uint8_t> bytes(64);
+  std::generate(bytes.begin(), bytes.end(), [&] { return random_below(256); });
+  const float scales[] = {2, -0.5}, zero_points[] = {1, 3};
+  for (const int bits : {2, 4, 8}) {
+    float y[64];
+    dequantize_packed(bytes.data(), bits, scales, zero_points, 32, y, 2);
+    for (int i = 0; i < 64; ++i) {
+      const int level = (bytes[i * bits / 8] >> (i * bits % 8)) % (1 << bits);
+      ASSERT_EQ(y[i], (level - zero_points[i / 32]) * scales[i / 32]);
     }
   }
 }

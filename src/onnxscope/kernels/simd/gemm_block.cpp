@@ -44,8 +44,11 @@ HWY_NOINLINE void multiply_tile(const Sliver& sliver, const Tile& tile) {
   float* c = tile.c;
   const float* residual = tile.residual;
   const int64_t stride = tile.c_stride;
+  const float* a[kRows];
   ONNXSCOPE_UNROLL
   for (int r = 0; r < kRows; ++r) {
+    a[r] = tile.a + r * sliver.a_stride;
+    asm("" : "+r"(a[r]));  // or the compiler derives each row's address from the one before, at every step
     __builtin_prefetch(c + r * stride + kVectors * kLanes - 1);
     __builtin_prefetch((residual ? residual : c) + r * stride + kVectors * kLanes - 1);
   }
@@ -56,8 +59,7 @@ HWY_NOINLINE void multiply_tile(const Sliver& sliver, const Tile& tile) {
   for (int64_t k = 0; k < sliver.depth; ++k, panel += kPanelWidth, prefetch += sliver.prefetch_step) {
     __builtin_prefetch(prefetch, 0, 2);
     ONNXSCOPE_EACH_SUM {
-      sums[r][v] =
-          hn::MulAdd(splat(read_unaligned(tile.a + r * sliver.a_stride + k)), load(panel + v * kLanes), sums[r][v]);
+      sums[r][v] = hn::MulAdd(splat(read_unaligned(a[r] + k)), load(panel + v * kLanes), sums[r][v]);
     }
   }
 
