@@ -77,7 +77,7 @@ class PerfettoWriter {
     const Timeline::Kernel& kernel = timeline_.kernels[execution.kernel];
     begin_slice(kernel.name.empty() ? kernel.op_type : kernel.name, kernel.op_type, {kHost, execution.thread}, start,
                 end);
-    print(R"("own_us":{})", static_cast<double>(execution.own) / 1000);
+    print(R"("own_us":{})", microseconds(execution.own));
     add_text("op_type", kernel.op_type);
     add_text("provider", kernel.provider);
     if (execution.signature != kNone) {
@@ -85,7 +85,7 @@ class PerfettoWriter {
       add_text("outputs", describe(timeline_.signatures[execution.signature].outputs));
     }
     if (const auto& [loops, workers, wait] = execution.pool; loops > 0) {
-      print(R"(,"parallel_loops":{},"workers":{},"wait_us":{})", loops, workers, static_cast<double>(wait) / 1000);
+      print(R"(,"parallel_loops":{},"workers":{},"wait_us":{})", loops, workers, microseconds(wait));
     }
     json_ += "}}";
     if (execution.memory == kNone) return;
@@ -125,7 +125,7 @@ class PerfettoWriter {
     tracks_.insert(track);
     begin_event('X', name, track);
     add_text("cat", category);
-    print(R"(,"ts":{},"dur":{},"args":{{)", since_origin(start), static_cast<double>(end - start) / 1000);
+    print(R"(,"ts":{},"dur":{},"args":{{)", since_origin(start), microseconds(end - start));
   }
 
   // Perfetto wants thread numbers that no two processes share, and takes 0 for the kernel's idle task.
@@ -146,7 +146,7 @@ class PerfettoWriter {
     fmt::format_to(std::back_inserter(json_), format, arguments...);
   }
 
-  double since_origin(Nanoseconds time) const { return static_cast<double>(time - origin_) / 1000; }
+  double since_origin(Nanoseconds time) const { return microseconds(time - origin_); }
 
   const Timeline& timeline_;
   Nanoseconds origin_;

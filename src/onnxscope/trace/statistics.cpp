@@ -17,8 +17,6 @@ namespace {
 using Id = Timeline::Id;
 constexpr Id kNone = Timeline::kNone;
 
-double microseconds(Nanoseconds time) { return static_cast<double>(time) / 1000; }
-
 // These providers queue a kernel's work and return before it is done.
 bool only_launches(std::string_view provider) {
   constexpr std::array<std::string_view, 8> kQueueing = {"CUDA", "ROCM",     "Tensorrt", "NvTensorRT",

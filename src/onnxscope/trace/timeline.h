@@ -11,6 +11,8 @@ namespace onnxscope {
 
 using Nanoseconds = int64_t;
 
+constexpr double microseconds(Nanoseconds time) { return static_cast<double>(time) / 1000; }
+
 // What an engine did, and when. Records refer to one another by their position in the vectors at the end, so that
 // a name or a shape is stored once however often it occurs.
 struct Timeline {
