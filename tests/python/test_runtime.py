@@ -3,6 +3,7 @@
 import dataclasses
 import multiprocessing
 import re
+import runpy
 import shutil
 import signal
 import subprocess
@@ -269,3 +270,8 @@ def test_the_example_prints_its_one_region():
     printed = subprocess.check_output([sys.executable, ROOT / "examples/parallel_regions.py"], text=True)
     assert "y starts with 1.0; 1 recorded, 0 dropped" in printed
     assert re.search(r"total_iterations +100000\n.*requested_threads +1\n", printed, re.DOTALL)
+
+
+def test_the_manuals_operator_table_is_current():
+    tool = runpy.run_path(str(ROOT / "tools/runtime_operators.py"))
+    assert tool["PAGE"].read_text(encoding="utf-8") == tool["current_page"](), "run tools/runtime_operators.py"

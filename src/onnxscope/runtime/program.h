@@ -55,7 +55,10 @@ struct Program {
   std::vector<int32_t> last_reader;  // by value: the position of a step in the value's block
   int32_t step_count = 0;
 
+  // What fusion made.
   std::deque<Node> made_nodes;
+  std::deque<Operator> made_operators;
+  std::deque<KernelRow> made_kernels;
   std::deque<AttributeProto> made_attributes;
 
   bool is_constant(ValueId value) const { return constants[value].kind != Datum::Kind::kNone; }

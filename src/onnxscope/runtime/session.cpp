@@ -9,6 +9,7 @@
 #include "onnxscope/parallel/cores.h"
 #include "onnxscope/parallel/parallel_for.h"
 #include "onnxscope/runtime/executor.h"
+#include "onnxscope/runtime/fusion/fusion.h"
 #include "onnxscope/runtime/linking.h"
 #include "onnxscope/runtime/lowering.h"
 #include "onnxscope/runtime/recorder.h"
@@ -19,7 +20,10 @@ namespace {
 Program compile(std::shared_ptr<const Graph> graph, const RuntimeSessionOptions& options) {
   Refusals refusals;
   Program program = lower(std::move(graph), options, refusals);
-  if (refusals.empty()) remove_dead_steps(program);
+  if (refusals.empty()) {
+    remove_dead_steps(program);
+    if (options.fuse) fuse(program);
+  }
   make_kernels(program, refusals);
   refusals.throw_if_any();
   find_lifetimes(program);

@@ -1,0 +1,31 @@
+#include "onnxscope/runtime/fusion/fusion.h"
+
+#include "onnxscope/base/interrupt.h"
+#include "onnxscope/runtime/fusion/patterns.h"
+#include "onnxscope/runtime/fusion/rewriter.h"
+
+namespace onnxscope {
+
+void fuse(Program& program) {
+  Rewriter rewriter(program);
+  // The larger patterns go first, since the smaller would take parts of them.
+  for (const auto pattern :
+       {fuse_attention, fuse_normalization, fuse_activation, fuse_padding, fuse_product, fuse_channel_affine}) {
+    check_interrupt();
+    for (Block& block : program.blocks) {
+      for (Step& step : block.steps) {
+        if (!rewriter.is_fusable(step)) continue;
+        const Node& node = *step.node;
+        try {
+          pattern(rewriter, step);
+        } catch (Error& error) {
+          error.at_node(describe(node));
+          throw;
+        }
+      }
+    }
+  }
+  for (Block& block : program.blocks) std::erase_if(block.steps, [](const Step& step) { return step.node == nullptr; });
+}
+
+}  // namespace onnxscope

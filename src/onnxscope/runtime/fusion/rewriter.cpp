@@ -1,0 +1,136 @@
+#include "onnxscope/runtime/fusion/rewriter.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+namespace onnxscope {
+namespace {
+
+constexpr size_t kLargestGroup = 64;
+
+// A node with an attribute that no pattern knows is left for its own kernel to take or refuse.
+constexpr std::array<std::string_view, 17> kUnderstoodAttributes = {
+    "alpha", "approximate", "axes", "axis", "beta",    "epsilon", "keepdims",      "max",  "min",
+    "mode",  "momentum",    "pads", "perm", "spatial", "to",      "training_mode", "value"};
+
+bool keeps_its_own_kernel(const Node& node) { return node.is("Conv") || node.is("ConvTranspose") || node.is("Gemm"); }
+
+bool can_be_fused(const Step& step) {
+  const Node& node = *step.node;
+  const auto is_understood = [](const Attribute& attribute) {
+    return std::ranges::count(kUnderstoodAttributes, attribute.name) > 0;
+  };
+  return step.row != nullptr && step.row == KernelTable::standard().find(*step.op) && step.op->domain == kOnnx &&
+         node.opset >= 7 && node.outputs.size() == 1 && node.has_input(0) && node.has_output(0) &&
+         (keeps_its_own_kernel(node) || std::ranges::all_of(node.attributes, is_understood));
+}
+
+}  // namespace
+
+Rewriter::Rewriter(Program& program)
+    : program_(program),
+      producers_(program.facts.size()),
+      readers_(program.facts.size()),
+      fusable_(program.graph->nodes().size()) {
+  for (const Scope& scope : program.graph->scopes()) {
+    for (const ValueId output : scope.outputs) readers_[output].push_back(nullptr);
+  }
+  for (Block& block : program.blocks) {
+    for (Step& step : block.steps) {
+      for_each_read(*step.node, [&](ValueId input) { readers_[input].push_back(&step); });
+      fusable_[step.node->id] = can_be_fused(step);
+      if (is_fusable(step)) producers_[output_of(step)] = &step;
+    }
+  }
+}
+
+std::optional<int64_t> Rewriter::rank(ValueId value) const {
+  return fact(value).shape ? std::optional(std::ssize(*fact(value).shape)) : std::nullopt;
+}
+
+std::optional<double> Rewriter::scalar(ValueId value, ValueId beside) const {
+  const Tensor* tensor = constant(value);
+  if (tensor == nullptr || tensor->size() != 1 || tensor->rank() > rank(beside).value_or(0)) return std::nullopt;
+  return is_floating(tensor->type()) || is_integer(tensor->type()) ? std::optional(tensor->double_at(0)) : std::nullopt;
+}
+
+Step* Rewriter::producer(ValueId value) const { return value == kAbsent ? nullptr : producers_[value]; }
+
+Step* Rewriter::producer(ValueId value, std::string_view op_type) const {
+  Step* step = producer(value);
+  return step != nullptr && step->node->is(op_type) ? step : nullptr;
+}
+
+Step* Rewriter::sole_reader(ValueId value) const {
+  Step* reader = readers_[value].size() == 1 ? readers_[value][0] : nullptr;
+  return reader != nullptr && is_fusable(*reader) && reader->node->scope == program_.graph->value(value).scope
+             ? reader
+             : nullptr;
+}
+
+std::optional<std::vector<Step*>> Rewriter::enclosed_steps(Step& last, std::span<const ValueId> inputs) const {
+  std::vector<Step*> group{&last};
+  const auto is_inside = [&](const Step* step) { return std::ranges::count(group, step) > 0; };
+  for (size_t next = 0; next < group.size(); ++next) {
+    for (const ValueId value : group[next]->node->inputs) {
+      if (value == kAbsent || constant(value) != nullptr || std::ranges::count(inputs, value) > 0) continue;
+      Step* step = producer(value);
+      if (step == nullptr || step->node->scope != last.node->scope || group.size() == kLargestGroup)
+        return std::nullopt;
+      if (!is_inside(step)) group.push_back(step);
+    }
+  }
+  for (const Step* step : std::span(group).subspan(1)) {
+    if (!std::ranges::all_of(readers_[output_of(*step)], is_inside)) return std::nullopt;
+  }
+  return group;
+}
+
+bool Rewriter::replace(Step& last, Node node, std::optional<Implementation> implementation) {
+  const std::optional<std::vector<Step*>> group = enclosed_steps(last, node.inputs);
+  if (!group) return false;
+  Step fused{.node = &program_.made_nodes.emplace_back(std::move(node))};
+  const std::string_view name = fused.node->op_type;
+  if (implementation) {
+    auto& [shape, make, aliasing] = *implementation;
+    fused.op = &program_.made_operators.emplace_back(Operator{kOnnx, name, 1, {0, Arity::kAny}, 1, std::move(shape)});
+    fused.row = &program_.made_kernels.emplace_back(KernelRow{kOnnx, name, std::move(make), aliasing});
+  } else {
+    fused.op = OperatorTable::standard().find(*fused.node);
+    fused.row = KernelTable::standard().find(*fused.op);
+  }
+  fusable_[fused.node->id] = !implementation;
+  for (Step* step : *group) {
+    for_each_read(*step->node, [&](ValueId input) { std::erase(readers_[input], step); });
+    fused.sources.insert(fused.sources.end(), step->sources.begin(), step->sources.end());
+    producers_[output_of(*step)] = nullptr;
+    *step = {};
+  }
+  std::ranges::sort(fused.sources);
+  last = std::move(fused);
+  for_each_read(*last.node, [&](ValueId input) { readers_[input].push_back(&last); });
+  if (is_fusable(last)) producers_[output_of(last)] = &last;
+  return true;
+}
+
+Node Rewriter::node_like(const Step& principal, std::string_view op_type, std::vector<ValueId> inputs,
+                         const Step& last) {
+  Node node = *principal.node;
+  if (op_type != node.op_type) node.attributes.clear();
+  node.op_type = op_type;
+  node.inputs = std::move(inputs);
+  node.outputs = last.node->outputs;
+  return node;
+}
+
+AttributeProto& Rewriter::add_attribute(Node& node, std::string_view name) {
+  std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
+  node.attributes.push_back({name, &program_.made_attributes.emplace_back()});
+  return program_.made_attributes.back();
+}
+
+bool is_close(double value, double exact) { return std::abs(value - exact) <= 1e-5 * std::abs(exact); }
+
+}  // namespace onnxscope
