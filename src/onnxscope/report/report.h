@@ -194,6 +194,7 @@ struct Report {
     };
 
     std::string name, instruction_set;
+    std::string device = "cpu";  // or "gpu", for any accelerator
     int64_t threads = 1;
     std::vector<Peak> peaks;
     std::vector<Bandwidth> bandwidths;

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "onnxscope/base/function_ref.h"
+#include "onnxscope/report/report.h"
+
+namespace onnxscope {
+
+struct Analysis;
+
+using KernelPositions = std::vector<int64_t>;
+
+// What the rules that make findings share. A kernel is blamed once, so that savings add up: specific rules go first.
+class FindingSearch {
+ public:
+  explicit FindingSearch(Report& report);
+
+  const Report& report() const { return report_; }
+  const Report::Kernel& kernel(int64_t position) const { return report_.kernels[position]; }
+  bool is_blamed(int64_t position) const { return blamed_[position]; }
+  bool on_builtin_engine() const { return report_.engine && report_.engine->name == "builtin"; }
+
+  // Among those that no finding has blamed yet.
+  KernelPositions select(FunctionRef<bool(const Report::Kernel&)> wanted) const;
+
+  // Without what the profiler added.
+  double time_of(const Report::Kernel& kernel) const;
+  double time_of(const KernelPositions& kernels) const;
+  bool matters(double time_us, double least_share) const { return time_us > 0 && time_us >= least_share * total_us_; }
+
+  // "3 kernels, 1.20 ms, 15.0% of the time; the slowest is 'conv1'"
+  std::string evidence(const KernelPositions& kernels) const;
+
+  void add(Report::Finding finding);
+
+ private:
+  Report& report_;
+  std::vector<bool> blamed_;
+  double profiler_us_per_call_ = 0, total_us_ = 0;
+};
+
+// The rules that need the original graph.
+void find_graph_faults(FindingSearch& search, const Analysis& analysis);
+
+}  // namespace onnxscope

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxscope/base/function_ref.h"
+#include "onnxscope/report/report.h"
+
+namespace onnxscope {
+
+// "threads", or the name of a dimension, and the values to try.
+struct SweepPlan {
+  static constexpr std::string_view kThreads = "threads";
+
+  std::string parameter;
+  std::vector<int64_t> values;
+};
+
+// Profiles each value, in rising order. The result is the report of the largest, with the sweep and its findings added.
+Report sweep(SweepPlan plan, FunctionRef<Report(int64_t value)> profile_at);
+
+}  // namespace onnxscope
