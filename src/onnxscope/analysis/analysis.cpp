@@ -90,6 +90,19 @@ Costs infer_symbolic(const Analysis& analysis, const OperatorTable& operators) {
   return {std::move(inference), std::move(runs)};
 }
 
+void add_weights_and_memory(Analysis& analysis) {
+  const Inference& inference = analysis.concrete.inference;
+  analysis.origins = find_origins(*analysis.graph, inference);
+  analysis.weights = find_weights(*analysis.graph, inference, analysis.origins);
+  analysis.memory = measure_activations(*analysis.graph, inference, analysis.origins);
+  if (analysis.weights.unused_bytes >= 1024) {
+    analysis.warnings.push_back(
+        {"unused-weights", fmt::format("no node uses {} of the stored tensors ({}), which are not "
+                                       "counted as parameters",
+                                       analysis.weights.unused_tensors, bytes_text(analysis.weights.unused_bytes))});
+  }
+}
+
 }  // namespace
 
 NodeCost Costs::of(const Node& node) const {
@@ -124,15 +137,20 @@ Analysis analyze(std::shared_ptr<const Graph> graph, const InputOptions& options
   analysis.concrete.runs = count_runs(*analysis.graph, inference);
   if (!analysis.inputs.dimensions.empty()) analysis.symbolic = infer_symbolic(analysis, operators);
 
-  analysis.origins = find_origins(*analysis.graph, inference);
-  analysis.weights = find_weights(*analysis.graph, inference, analysis.origins);
-  analysis.memory = measure_activations(*analysis.graph, inference, analysis.origins);
-  if (analysis.weights.unused_bytes >= 1024) {
-    analysis.warnings.push_back(
-        {"unused-weights", fmt::format("no node uses {} of the stored tensors ({}), which are not "
-                                       "counted as parameters",
-                                       analysis.weights.unused_tensors, bytes_text(analysis.weights.unused_bytes))});
-  }
+  add_weights_and_memory(analysis);
+  return analysis;
+}
+
+Analysis analyze_as_declared(std::shared_ptr<const Graph> graph) {
+  Analysis analysis{.graph = std::move(graph)};
+  analysis.inputs = declared_inputs(*analysis.graph);
+  Inference& inference = analysis.concrete.inference;
+  inference =
+      infer(*analysis.graph, analysis.inputs.symbolic, {.names = analysis.inputs.symbolic_names, .strict = false});
+  std::vector<Warning> about_costs;
+  choose_dearer_branches(*analysis.graph, inference, about_costs);
+  analysis.concrete.runs = count_runs(*analysis.graph, inference);
+  add_weights_and_memory(analysis);
   return analysis;
 }
 

@@ -40,4 +40,7 @@ struct Analysis {
 Analysis analyze(std::shared_ptr<const Graph> graph, const InputOptions& options = {},
                  const OperatorTable& operators = OperatorTable::standard());
 
+// With the inputs' open dimensions left as symbols. A contradiction only makes what follows from it unknown.
+Analysis analyze_as_declared(std::shared_ptr<const Graph> graph);
+
 }  // namespace onnxscope

@@ -48,9 +48,10 @@ class WeightFinder {
       const auto packed = inference_.packed_weights.find(id);
       const bool is_packed = packed != inference_.packed_weights.end() && packed->second.is_constant();
       const Dim elements = is_packed ? packed->second : fact.elements();
-      weights.used.push_back(
-          {id, users_[id] != kAbsent ? users_[id] : graph_.value(id).producer, elements.constant().value_or(0), bytes});
+      weights.used.push_back({id, users_[id] != kAbsent ? users_[id] : graph_.value(id).producer,
+                              elements.constant().value_or(0), bytes, fact.type, fact.shape});
     }
+    std::ranges::stable_sort(weights.used, std::greater(), &Weight::bytes);
     return weights;
   }
 

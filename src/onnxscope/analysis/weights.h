@@ -21,10 +21,12 @@ struct Weight {
   NodeId user;       // the first node that takes it as a weight, if any does
   int64_t elements;  // logical
   int64_t bytes;
+  DataType type;
+  std::optional<Dims> shape;
 };
 
 struct Weights {
-  std::vector<Weight> used;
+  std::vector<Weight> used;  // the largest first
   int64_t unused_tensors = 0, unused_bytes = 0;
 };
 

@@ -1,0 +1,54 @@
+# `make demo` and `make test` install whatever they lack: system packages through apt, Python packages into .venv.
+
+PYTHON ?= python3
+BIN := .venv/bin
+LLVM = $(shell tools/system_packages.sh llvm-version)
+PIP := $(BIN)/python -m pip install --quiet
+SOURCES = $(shell find src tests benchmarks examples -name '*.cpp' -o -name '*.h')
+MODEL ?= build/demo.onnx
+
+.PHONY: demo test lint format install clean
+
+demo: install
+	test -n "$(filter command environment,$(origin MODEL))" || $(BIN)/python examples/make_convnet.py "$(MODEL)"
+	$(BIN)/onnxscope profile "$(MODEL)" -o build/report.html
+	@echo "The full report is build/report.html"
+
+test: TESTS := ON
+test: .venv/has-test-tools install
+	$(MAKE) --no-print-directory lint
+	build/bin/onnxscope_tests --gtest_brief=1
+	$(BIN)/python -m pytest -q -n auto
+
+# After `make test` has built once: clang-tidy reads that build's commands.
+lint:
+	$(BIN)/python tools/check_rooms.py
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/python -m mypy
+	@clang-format-$(LLVM) --dry-run --Werror $(SOURCES)
+	CLANG_TIDY=clang-tidy-$(LLVM) $(BIN)/python tools/tidy.py build
+
+format: .venv/has-test-tools
+	$(BIN)/ruff format .
+	@clang-format-$(LLVM) -i $(SOURCES)
+
+install: .venv/has-build-tools
+	@echo "Building onnxscope into .venv. The first build takes some minutes."
+	$(PIP) --no-build-isolation --no-deps --force-reinstall . --config-settings=build-dir=build \
+	  --config-settings=cmake.define.ONNXSCOPE_TESTS=$(or $(TESTS),OFF) \
+	  --config-settings=cmake.define.ONNXSCOPE_WERROR=$(or $(WERROR),OFF)
+
+.venv/has-build-tools: tools/requirements-build.txt tools/system_packages.sh
+	tools/system_packages.sh build
+	$(PYTHON) -m venv .venv
+	$(PIP) -r $<
+	touch $@
+
+.venv/has-test-tools: tools/requirements-test.txt .venv/has-build-tools
+	tools/system_packages.sh test
+	$(PIP) -r $<
+	touch $@
+
+clean:
+	rm -rf build dist

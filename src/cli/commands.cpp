@@ -1,0 +1,12 @@
+#include "cli/commands.h"
+
+namespace onnxscope::cli {
+
+std::vector<Command> all_commands() {
+  return {
+      inspect_command(),
+      cost_command(),
+  };
+}
+
+}  // namespace onnxscope::cli

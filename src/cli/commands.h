@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/command.h"
+
+namespace onnxscope::cli {
+
+Command inspect_command();
+Command cost_command();
+
+// In the order of the help.
+std::vector<Command> all_commands();
+
+}  // namespace onnxscope::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+#include "onnxscope/report/render.h"
+
+namespace onnxscope::cli {
+
+// Standard output's width and whether it takes colour. COLUMNS and NO_COLOR are honoured.
+TerminalOptions terminal_options();
+
+// To standard output. A reader that has gone away is no error.
+void print_result(std::string_view text);
+
+// To standard error.
+void print_warning(std::string_view message);
+void print_error(std::string_view message);
+
+// One line on standard error that is rewritten in place, and only on a terminal.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { show({}); }
+
+  void show(std::string_view text);
+
+ private:
+  bool shown_ = false;
+};
+
+}  // namespace onnxscope::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "onnxscope/report/render.h"
+
+namespace onnxscope::cli {
+
+// Where a report goes, and in what form.
+struct Output {
+  std::string format = "table";
+  std::vector<Path> files;
+  ViewOptions view;
+  std::string by = "node";
+  int depth = 0;
+};
+
+// --format, -o and --top.
+void add_output_options(Command& command, Output& output);
+// --by and --depth.
+void add_grouping_options(Command& command, Output& output);
+
+// Groups the report as asked, writes the files, then prints it and its warnings.
+void emit(Report& report, const Output& output);
+
+}  // namespace onnxscope::cli

@@ -1,0 +1,129 @@
+#include "onnxscope/analysis/annotation.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "onnxscope/analysis/operator_checks.h"
+#include "onnxscope/format/load.h"
+#include "onnxscope/format/save.h"
+#include "onnxscope/format/stored_tensors.h"
+
+namespace onnxscope {
+namespace {
+
+bool has_type(const Fact& fact) {
+  return fact.container ? has_type(fact.container->element) : fact.type != DataType::kUndefined;
+}
+
+void write_type(TypeProto& type, const Fact& fact) {
+  switch (fact.kind) {
+    case Fact::Kind::kSequence: return write_type(type.sequence_type.edit().elem_type.edit(), fact.container->element);
+    case Fact::Kind::kOptional: return write_type(type.optional_type.edit().elem_type.edit(), fact.container->element);
+    case Fact::Kind::kMap:
+      type.map_type.edit().key_type = static_cast<int32_t>(fact.container->key_type);
+      return write_type(type.map_type.edit().value_type.edit(), fact.container->element);
+    case Fact::Kind::kTensor: break;
+  }
+  TypeProto::Tensor& tensor = type.tensor_type.edit();
+  tensor.elem_type = static_cast<int32_t>(fact.type);
+  if (!fact.shape) return;
+  Repeated<TensorShapeProto::Dimension>& dims = tensor.shape.edit().dim;
+  if (dims.size() != fact.shape->size()) dims.clear();
+  for (size_t axis = 0; axis < fact.shape->size(); ++axis) {
+    TensorShapeProto::Dimension& dim = axis < dims.size() ? dims[axis] : dims.add();
+    const Dim& size = (*fact.shape)[axis];
+    if (size.is_unknown()) continue;
+    dim.reset(dim.dim_value);
+    dim.reset(dim.dim_param);
+    size.is_constant() ? dim.set(dim.dim_value, *size.constant()) : dim.set(dim.dim_param, size.text());
+  }
+}
+
+Fact::Kind declared_kind(const TypeProto& type) {
+  return Fact::declared(type, [](std::string_view) { return Dim::unknown(); }).kind;
+}
+
+void annotate_scope(GraphProto& target, ScopeId id, const Graph& graph, const std::vector<Fact>& facts) {
+  const Scope& scope = graph.scope(id);
+  std::unordered_map<std::string_view, ValueId> values;
+  std::unordered_map<const NodeProto*, const Node*> owners;
+  for (const NodeId node_id : scope.nodes) {
+    const Node& node = graph.node(node_id);
+    for (const ValueId output : node.outputs) {
+      if (output != kAbsent && has_type(facts[output])) values[graph.value(output).name] = output;
+    }
+    if (!node.attributes.empty() && node.function.empty()) owners[node.proto] = &node;
+  }
+  const auto update = [&](ValueInfoProto& info) {
+    const auto found = values.find(info.name);
+    if (found == values.end()) return;
+    const Fact& fact = facts[found->second];
+    if (!info.type || declared_kind(*info.type) == fact.kind) write_type(info.type.edit(), fact);
+  };
+  std::ranges::for_each(target.output, update);
+  std::ranges::for_each(target.value_info, update);
+  for (const ValueInfoProto& info : target.output) values.erase(info.name);
+  for (const ValueInfoProto& info : target.value_info) values.erase(info.name);
+
+  for (size_t i = 0; i < target.node.size(); ++i) {
+    for (const std::string& name : target.node[i].output) {
+      if (!values.contains(name)) continue;
+      ValueInfoProto& info = target.value_info.add();
+      info.name = name;
+      update(info);
+    }
+    const auto owner = owners.find(&scope.proto->node[i]);
+    for (AttributeProto& attribute : target.node[i].attribute) {
+      const ScopeId subgraph = attribute.g && owner != owners.end() ? owner->second->subgraph(attribute.name) : kAbsent;
+      if (subgraph != kAbsent) annotate_scope(attribute.g.edit(), subgraph, graph, facts);
+    }
+  }
+}
+
+// With the dimensions that the user gave as numbers, and the others as symbols.
+Inference infer_as_given(const Analysis& analysis, std::map<ValueId, Fact>& inputs) {
+  NamedDims names = analysis.inputs.concrete_names;
+  for (const InputDimension& dimension : analysis.inputs.dimensions) {
+    if (dimension.assumed) names[dimension.name] = analysis.inputs.symbolic_names.at(dimension.name);
+  }
+  for (const auto& [id, symbolic] : analysis.inputs.symbolic) {
+    Fact& fact = inputs[id] = symbolic;
+    if (fact.constant) fact.constant = nullptr;  // the saved model must hold for other contents too
+    if (!fact.shape) continue;
+    for (Dim& dim : *fact.shape) dim = dim.is_constant() ? dim : names.at(dim.text());
+  }
+  return infer(*analysis.graph, inputs, {.names = names, .strict = false});
+}
+
+}  // namespace
+
+void annotate(GraphProto& target, const Graph& graph, const std::vector<Fact>& facts) {
+  annotate_scope(target, kMainScope, graph, facts);
+}
+
+std::shared_ptr<ModelProto> infer_shapes(const Graph& graph, bool strict, const OperatorTable& operators) {
+  auto annotated = std::make_shared<ModelProto>(graph.model());
+  const Inputs inputs = declared_inputs(graph);
+  const Inference inference = infer(graph, inputs.symbolic, {&operators, inputs.symbolic_names, strict});
+  if (strict) check_declared_types(graph, inference);
+  annotate(annotated->graph.edit(), graph, inference.facts);
+  return annotated;
+}
+
+void save_with_shapes(const Analysis& analysis, const Path& source, const Path& target) {
+  const Graph& graph = *analysis.graph;
+  ModelProto model = graph.model();
+  std::map<ValueId, Fact> inputs;
+  annotate(model.graph.edit(), graph, infer_as_given(analysis, inputs).facts);
+  for (ValueInfoProto& info : model.graph.edit().input) {
+    for (const auto& [id, fact] : inputs) {
+      if (graph.value(id).name == info.name && has_type(fact)) write_type(info.type.edit(), fact);
+    }
+  }
+  const auto is_external = [](const TensorProto* tensor) { return tensor->data_location == DataLocation::kExternal; };
+  const auto as_stored = load_model(source, {.no_copy = true, .external_data = ExternalData::kLeave});
+  save_model(model, target,
+             {.external_data = std::ranges::any_of(stored_tensors(*as_stored), is_external), .allow_large = true});
+}
+
+}  // namespace onnxscope

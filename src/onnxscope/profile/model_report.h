@@ -1,0 +1,18 @@
+#pragma once
+
+#include "onnxscope/analysis/analysis.h"
+#include "onnxscope/base/file.h"
+#include "onnxscope/report/report.h"
+
+// The parts of a report that say what is in a model, rather than what it costs.
+namespace onnxscope {
+
+Report::Model model_section(const Analysis& analysis, const Path& path);
+std::vector<Report::Dimension> dimension_rows(const Analysis& analysis);
+Report::Value value_row(const Analysis& analysis, ValueId value, bool symbolic);
+Report::Value weight_row(const Analysis& analysis, const Weight& weight);
+
+// From the scopes in its name, or those that PyTorch's newer exporter records beside it.
+std::string module_of_node(const Node& node);
+
+}  // namespace onnxscope

@@ -1,0 +1,345 @@
+#include "onnxscope/report/fields.h"
+
+namespace onnxscope {
+namespace {
+
+using enum FieldVisitor::WhenEmpty;
+
+class FieldList {
+ public:
+  explicit FieldList(FieldVisitor& visitor) : visitor_(visitor) {}
+
+  void of(Report& report) {
+    field("command", &report.command);
+    object("model", report.model);
+    list("dimensions", report.dimensions, kOmit);
+    object("totals", report.totals);
+    list("types", report.types, kOmit);
+    object("memory", report.memory);
+    object("engine", report.engine);
+    object("machine", report.machine);
+    object("latency", report.latency);
+    object("counters", report.counters);
+    object("diff", report.diff);
+    object("sweep", report.sweep);
+    list("findings", report.findings, report.latency || report.sweep ? kKeep : kOmit);
+    list("warnings", report.warnings);
+    list("groups", report.groups, kOmit);
+    list("weights", report.weights, kOmit);
+    list("nodes", report.nodes, report.totals ? kKeep : kOmit);
+    list("kernels", report.kernels, report.latency ? kKeep : kOmit);
+    list("removed_nodes", report.removed_nodes, report.latency && report.totals ? kKeep : kOmit);
+    list("timeline", report.timeline, kOmit);
+  }
+
+ private:
+  void field(std::string_view name, FieldVisitor::Slot slot, FieldVisitor::WhenEmpty when_empty = kKeep) {
+    visitor_.field(name, slot, when_empty);
+  }
+
+  template <class T>
+  void object(std::string_view name, std::optional<T>& section) {
+    visitor_.object(name, section.has_value(), [&] { of(section ? *section : *(section = T{})); });
+  }
+
+  template <class T>
+  void list(std::string_view name, std::vector<T>& items, FieldVisitor::WhenEmpty when_empty = kKeep) {
+    visitor_.list(name, items.size(), when_empty,
+                  [&](size_t index) { of(index < items.size() ? items[index] : items.emplace_back()); });
+  }
+
+  void of(Warning& warning) {
+    field("kind", &warning.kind);
+    field("message", &warning.message);
+  }
+
+  void of(Report::Value& value) {
+    field("name", &value.name);
+    field("dtype", &value.dtype, kNull);
+    field("shape", &value.shape);
+    field("shape_formula", &value.shape_formula, kOmit);
+  }
+
+  void of(Report::Property& property) {
+    field("key", &property.key);
+    field("value", &property.value);
+  }
+
+  void of(Report::Model& model) {
+    field("path", &model.path, kNull);
+    field("name", &model.name);
+    field("producer", &model.producer);
+    field("ir_version", &model.ir_version);
+    field("nodes", &model.nodes);
+    field("functions", &model.functions);
+    list("opsets", model.opsets);
+    list("metadata", model.metadata);
+    list("inputs", model.inputs);
+    list("outputs", model.outputs);
+  }
+
+  void of(Report::Dimension& dimension) {
+    field("name", &dimension.name);
+    field("source", &dimension.source);
+    field("value", &dimension.value);
+    field("at_most", &dimension.at_most, kOmit);
+    field("reason", &dimension.reason, kOmit);
+  }
+
+  void of(Report::Totals& totals) {
+    field("macs", &totals.macs);
+    field("macs_formula", &totals.macs_formula, kNull);
+    field("macs_at_least", &totals.macs_at_least, kOmit);
+    field("flops", &totals.flops);
+    field("flops_formula", &totals.flops_formula, kNull);
+    field("bytes", &totals.bytes);
+    field("params", &totals.params);
+    field("param_bytes", &totals.param_bytes);
+    field("peak_activation_bytes", &totals.peak_activation_bytes);
+    field("kv_cache_bytes", &totals.kv_cache_bytes, kOmit);
+    field("uncounted_nodes", &totals.uncounted_nodes);
+    field("latency_bound_us", &totals.latency_bound_us, kOmit);
+  }
+
+  void of(Report::TypeShare& share) {
+    field("dtype", &share.dtype);
+    field("tensors", &share.tensors);
+    field("params", &share.params);
+    field("param_bytes", &share.param_bytes);
+    field("macs", &share.macs);
+  }
+
+  void of(Report::Node& node) {
+    field("id", &node.id);
+    field("name", &node.name);
+    field("op_type", &node.op_type);
+    field("domain", &node.domain);
+    field("module", &node.module);
+    field("parent", &node.parent);
+    field("executions", &node.executions);
+    field("macs", &node.macs);
+    field("flops", &node.flops);
+    field("params", &node.params);
+    field("bytes", &node.bytes);
+    field("intensity", &node.intensity);
+    field("live_bytes", &node.live_bytes);
+    field("macs_formula", &node.macs_formula, kOmit);
+    field("flops_formula", &node.flops_formula, kOmit);
+    field("bytes_formula", &node.bytes_formula, kOmit);
+    field("unknown_reason", &node.unknown_reason, kOmit);
+    list("inputs", node.inputs);
+    list("outputs", node.outputs);
+  }
+
+  void of(Report::LiveValue& value) {
+    field("name", &value.name);
+    field("bytes", &value.bytes);
+  }
+
+  void of(Report::Memory& memory) {
+    field("peak_node", &memory.peak_node);
+    field("peak_bytes_at_least", &memory.peak_bytes_at_least);
+    list("alive_at_peak", memory.alive_at_peak);
+  }
+
+  void of(Report::Weight& weight) {
+    of(weight.value);
+    field("params", &weight.params);
+    field("bytes", &weight.bytes);
+    field("min", &weight.min, kOmit);
+    field("max", &weight.max, kOmit);
+    field("zeros", &weight.zeros, kOmit);
+    field("nans", &weight.nans, kOmit);
+    field("infinities", &weight.infinities, kOmit);
+    field("duplicate_of", &weight.duplicate_of, kOmit);
+  }
+
+  void of(Report::Group& group) {
+    field("by", &group.by);
+    field("name", &group.name);
+    field("count", &group.count);
+    field("macs", &group.macs);
+    field("flops", &group.flops);
+    field("params", &group.params);
+    field("bytes", &group.bytes);
+    field("intensity", &group.intensity);
+    field("median_us", &group.median_us, kOmit);
+    field("share", &group.share);
+    field("gflops", &group.gflops, kOmit);
+  }
+
+  void of(Report::Engine& engine) {
+    field("name", &engine.name);
+    field("version", &engine.version, kNull);
+    field("provider", &engine.provider, kNull);
+    field("threads", &engine.threads);
+    field("host", &engine.host, kNull);
+    list("options", engine.options);
+  }
+
+  void of(Report::Phase& phase) {
+    field("name", &phase.name);
+    field("duration_us", &phase.duration_us);
+  }
+
+  void of(Report::Latency& latency) {
+    field("runs", &latency.runs);
+    field("warmup_runs", &latency.warmup_runs);
+    field("median_us", &latency.median_us);
+    field("p90_us", &latency.p90_us);
+    field("min_us", &latency.min_us);
+    field("max_us", &latency.max_us);
+    field("spread", &latency.spread);
+    field("first_run_us", &latency.first_run_us);
+    field("profiled_median_us", &latency.profiled_median_us);
+    field("kernels_us", &latency.kernels_us);
+    field("outside_kernels_us", &latency.outside_kernels_us);
+    field("allocator_peak_bytes", &latency.allocator_peak_bytes);
+    field("samples_us", &latency.samples_us);
+    list("startup", latency.startup);
+  }
+
+  void of(Report::Counters& counters) {
+    field("status", &counters.status);
+    field("note", &counters.note, kOmit);
+    field("threads", &counters.threads);
+    field("cpu_utilization", &counters.cpu_utilization);
+    field("imbalance", &counters.imbalance);
+    field("ipc", &counters.ipc);
+    field("llc_miss_rate", &counters.llc_miss_rate);
+    field("cpu_cycles", &counters.cpu_cycles);
+    field("retired_instructions", &counters.retired_instructions);
+    field("llc_misses", &counters.llc_misses);
+    field("page_faults", &counters.page_faults);
+    field("context_switches", &counters.context_switches);
+  }
+
+  void of(Report::Alias& alias) {
+    field("optimized", &alias.optimized);
+    field("original", &alias.original);
+  }
+
+  void of(Report::Kernel& kernel) {
+    field("name", &kernel.name);
+    field("label", &kernel.label);
+    field("op_type", &kernel.op_type);
+    field("provider", &kernel.provider);
+    field("module", &kernel.module);
+    field("nodes", &kernel.nodes);
+    field("role", &kernel.role);
+    field("basis", &kernel.basis);
+    field("parent", &kernel.parent);
+    field("input_shapes", &kernel.input_shapes, kNull);
+    field("output_shapes", &kernel.output_shapes, kNull);
+    field("time_source", &kernel.time_source);
+    field("calls", &kernel.calls);
+    field("median_us", &kernel.median_us);
+    field("p90_us", &kernel.p90_us);
+    field("total_us", &kernel.total_us);
+    field("spread", &kernel.spread);
+    field("share", &kernel.share);
+    field("first_run_us", &kernel.first_run_us);
+    field("too_short", &kernel.too_short);
+    field("block_medians_us", &kernel.block_medians_us);
+    field("macs", &kernel.macs);
+    field("executed_macs", &kernel.executed_macs, kOmit);
+    field("flops", &kernel.flops);
+    field("bytes", &kernel.bytes);
+    field("weight_bytes", &kernel.weight_bytes);
+    field("dtype", &kernel.dtype, kNull);
+    field("gflops", &kernel.gflops);
+    field("gbps", &kernel.gbps);
+    field("intensity", &kernel.intensity);
+    field("roof_fraction", &kernel.roof_fraction);
+    field("bound", &kernel.bound, kNull);
+    field("saving_us", &kernel.saving_us);
+    field("pool_share", &kernel.pool_share);
+    field("pool_wait_us", &kernel.pool_wait_us);
+    field("allocator_peak_bytes", &kernel.allocator_peak_bytes);
+    object("counters", kernel.counters);
+    list("aliases", kernel.aliases, kOmit);
+  }
+
+  void of(Report::RemovedNode& node) {
+    field("id", &node.id);
+    field("reason", &node.reason);
+    field("macs", &node.macs);
+  }
+
+  void of(Report::Span& span) {
+    field("kernel", &span.kernel);
+    field("lane", &span.lane);
+    field("depth", &span.depth);
+    field("start_us", &span.start_us);
+    field("duration_us", &span.duration_us);
+  }
+
+  void of(Report::Machine::Peak& peak) {
+    field("dtype", &peak.dtype);
+    field("gflops_one_thread", &peak.gflops_one_thread);
+    field("gflops", &peak.gflops);
+  }
+
+  void of(Report::Machine::Bandwidth& bandwidth) {
+    field("level", &bandwidth.level);
+    field("bytes", &bandwidth.bytes);
+    field("gbps_one_thread", &bandwidth.gbps_one_thread);
+    field("gbps", &bandwidth.gbps);
+  }
+
+  void of(Report::Machine& machine) {
+    field("name", &machine.name);
+    field("instruction_set", &machine.instruction_set, kNull);
+    field("threads", &machine.threads);
+    list("peaks", machine.peaks);
+    list("bandwidths", machine.bandwidths);
+  }
+
+  void of(Report::Finding& finding) {
+    field("kind", &finding.kind);
+    field("message", &finding.message);
+    field("remedy", &finding.remedy);
+    field("saving_us", &finding.saving_us);
+    field("kernels", &finding.kernels);
+  }
+
+  void of(Report::Change& change) {
+    field("name", &change.name);
+    field("op_type", &change.op_type, kOmit);
+    field("unit", &change.unit);
+    field("before", &change.before);
+    field("after", &change.after);
+    field("change", &change.change);
+    field("change_low", &change.change_low);
+    field("change_high", &change.change_high);
+    field("verdict", &change.verdict);
+  }
+
+  void of(Report::Diff& diff) {
+    field("before", &diff.before);
+    field("after", &diff.after);
+    list("totals", diff.totals);
+    list("kernels", diff.kernels);
+  }
+
+  void of(Report::SweepPoint& point) {
+    field("value", &point.value);
+    field("median_us", &point.median_us);
+    field("p90_us", &point.p90_us);
+    field("throughput", &point.throughput);
+    field("speedup", &point.speedup);
+  }
+
+  void of(Report::Sweep& sweep) {
+    field("parameter", &sweep.parameter);
+    list("points", sweep.points);
+  }
+
+  FieldVisitor& visitor_;
+};
+
+}  // namespace
+
+void visit_fields(FieldVisitor& visitor, Report& report) { FieldList(visitor).of(report); }
+
+}  // namespace onnxscope

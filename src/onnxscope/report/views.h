@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "onnxscope/base/function_ref.h"
+#include "onnxscope/report/document.h"
+
+// How each command's report is laid out, and what those layouts share.
+namespace onnxscope {
+
+void add_inspect_view(Document& document, const Report& report, const ViewOptions& options);
+void add_cost_view(Document& document, const Report& report, const ViewOptions& options);
+
+// The table of report.groups.
+void add_groups_view(Document& document, const Report& report, const ViewOptions& options);
+
+inline constexpr size_t kUsualRows = 15;
+inline constexpr std::string_view kUnknownText = "?";
+
+// `format` of a figure, or the mark of an unknown one.
+template <class T, class Format>
+std::string known_text(const std::optional<T>& figure, Format format) {
+  return figure ? format(*figure) : std::string(kUnknownText);
+}
+
+// "1×3×224×224", "scalar" or "?"
+std::string shape_text(const Report::Extents& shape);
+// Its name, or its operator and id where it has none.
+std::string node_label(const Report::Node& node);
+// "model.onnx: 175 nodes, opset 17"
+std::string model_text(const Report& report);
+// "batch=1 (assumed), seq=128"; empty where the model has no open dimensions.
+std::string dimensions_text(const Report& report);
+// "4,089,184,256", or what is known of it.
+std::string macs_text(const Report::Totals& totals);
+
+// The positions of the rows to show, of `count`, the heaviest first. Says in a note how many that leaves out.
+std::vector<size_t> heaviest_rows(Document::Section& section, size_t count, const ViewOptions& options,
+                                  FunctionRef<std::pair<double, double>(size_t)> weight);
+
+}  // namespace onnxscope
