@@ -8,6 +8,7 @@ const KernelTable& KernelTable::standard() {
   static const KernelTable standard_table = [] {
     KernelTable table;
     add_binary_kernels(table);
+    add_classical_kernels(table);
     add_convolution_kernels(table);
     add_deformable_convolution_kernels(table);
     add_filtering_kernels(table);
@@ -17,9 +18,13 @@ const KernelTable& KernelTable::standard() {
     add_layout_kernels(table);
     add_matmul_kernels(table);
     add_integer_matmul_kernels(table);
+    add_packing_kernels(table);
     add_pooling_kernels(table);
+    add_quantization_kernels(table);
     add_reduction_kernels(table);
+    add_sequence_kernels(table);
     add_slicing_kernels(table);
+    add_text_kernels(table);
     add_unary_kernels(table);
     add_softmax_kernels(table);
     add_channel_normalization_kernels(table);

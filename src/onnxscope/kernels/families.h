@@ -5,6 +5,7 @@ namespace onnxscope {
 class KernelTable;
 
 void add_binary_kernels(KernelTable& table);
+void add_classical_kernels(KernelTable& table);
 void add_convolution_kernels(KernelTable& table);
 void add_deformable_convolution_kernels(KernelTable& table);
 void add_filtering_kernels(KernelTable& table);
@@ -14,9 +15,13 @@ void add_integer_convolution_kernels(KernelTable& table);
 void add_layout_kernels(KernelTable& table);
 void add_matmul_kernels(KernelTable& table);
 void add_integer_matmul_kernels(KernelTable& table);
+void add_packing_kernels(KernelTable& table);
 void add_pooling_kernels(KernelTable& table);
+void add_quantization_kernels(KernelTable& table);
 void add_reduction_kernels(KernelTable& table);
+void add_sequence_kernels(KernelTable& table);
 void add_slicing_kernels(KernelTable& table);
+void add_text_kernels(KernelTable& table);
 void add_unary_kernels(KernelTable& table);
 void add_softmax_kernels(KernelTable& table);
 void add_channel_normalization_kernels(KernelTable& table);

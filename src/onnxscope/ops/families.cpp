@@ -8,6 +8,7 @@ const OperatorTable& OperatorTable::standard() {
   static const OperatorTable standard_table = [] {
     OperatorTable table;
     add_cast_operators(table);
+    add_classical_operators(table);
     add_constant_operators(table);
     add_control_flow_operators(table);
     add_convolution_operators(table);
@@ -16,10 +17,13 @@ const OperatorTable& OperatorTable::standard() {
     add_indexing_operators(table);
     add_layout_operators(table);
     add_matmul_operators(table);
+    add_packing_operators(table);
     add_pooling_operators(table);
     add_normalization_operators(table);
+    add_quantization_operators(table);
     add_reduction_operators(table);
     add_reshape_operators(table);
+    add_sequence_operators(table);
     add_slicing_operators(table);
     add_softmax_operators(table);
     add_resize_operators(table);
@@ -35,6 +39,7 @@ const OperatorTable& OperatorTable::standard() {
     add_sampling_operators(table);
     add_signal_operators(table);
     add_loss_operators(table);
+    add_text_operators(table);
     return table;
   }();
   return standard_table;
