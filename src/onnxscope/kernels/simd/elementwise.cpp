@@ -62,9 +62,9 @@ void unary(Activation function, const float* from, float* to, int64_t size) {
     case Unary::kRelu: return ONNXSCOPE_MAP(hn::IfThenZeroElse(x < zero, x));
     case Unary::kClip: return ONNXSCOPE_MAP(clamp(x, alpha, beta));
     case Unary::kLeakyRelu: return ONNXSCOPE_MAP(hn::IfThenElse(x < zero, x * alpha, x));
-    case Unary::kSigmoid: return ONNXSCOPE_MAP(sigmoid(x));
-    case Unary::kSilu: return ONNXSCOPE_MAP(x * sigmoid(x));
-    case Unary::kQuickGelu: return ONNXSCOPE_MAP(x * sigmoid(x * alpha));
+    case Unary::kSigmoid: return ONNXSCOPE_MAP(gated(one, x));
+    case Unary::kSilu: return ONNXSCOPE_MAP(gated(x, x));
+    case Unary::kQuickGelu: return ONNXSCOPE_MAP(gated(x, x * alpha));
     case Unary::kHardSigmoid: return ONNXSCOPE_MAP(clamp(hn::MulAdd(x, alpha, beta), zero, one));
     case Unary::kHardSwish: return ONNXSCOPE_MAP(x * clamp(polynomial(x, 1.F / 6, 0.5F), zero, one));
     case Unary::kTanh: return ONNXSCOPE_MAP(tanh(x));

@@ -50,8 +50,9 @@ HWY_NOINLINE void multiply_tile(const Sliver& sliver, const Tile& tile) {
     a[r] = tile.a + r * sliver.a_stride;
     asm("" : "+r"(a[r]));  // or the compiler derives each row's address from the one before, at every step
     __builtin_prefetch(c + r * stride + kVectors * kLanes - 1);
-    __builtin_prefetch((residual ? residual : c) + r * stride + kVectors * kLanes - 1);
   }
+  for (int r = 0; residual && residual != c && r < kRows; ++r)
+    __builtin_prefetch(residual + r * stride + kVectors * kLanes - 1);
 
   const float* panel = tile.panel;
   const char* prefetch = tile.prefetch;
@@ -67,8 +68,9 @@ HWY_NOINLINE void multiply_tile(const Sliver& sliver, const Tile& tile) {
   ONNXSCOPE_EACH_SUM sums[r][v] = polynomial(sums[r][v], sliver.scales[r], sliver.biases[r]);
   if (tile.column_bias) ONNXSCOPE_EACH_SUM sums[r][v] += load(tile.column_bias + v * kLanes);
   if (residual) ONNXSCOPE_EACH_SUM sums[r][v] += load(residual + r * stride + v * kLanes);
-  const Bounds bounds = sliver.bounds;
-  if (bounds.low != -kInfinity || bounds.high != kInfinity) ONNXSCOPE_EACH_SUM sums[r][v] = clamp(sums[r][v], bounds);
+  const auto [low, high] = sliver.bounds;
+  if (low != -kInfinity) ONNXSCOPE_EACH_SUM sums[r][v] = at_least(sums[r][v], splat(low));
+  if (high != kInfinity) ONNXSCOPE_EACH_SUM sums[r][v] = at_most(sums[r][v], splat(high));
   ONNXSCOPE_EACH_SUM store(sums[r][v], c + r * stride + v * kLanes);
 #undef ONNXSCOPE_EACH_SUM
 }

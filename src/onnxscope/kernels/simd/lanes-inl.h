@@ -109,12 +109,12 @@ HWY_INLINE Floats round_to_even(Floats x) {
   return hn::IfThenElse(hn::Abs(x) < whole, hn::CopySign(hn::Abs(x) + whole - whole, x), x);
 }
 
-// With the bounds first, x86 lets a NaN through.
-HWY_INLINE Floats clamp(Floats x, Floats low, Floats high) {
-  if constexpr (kIsX86) return hn::Min(high, hn::Max(low, x));
-  const Floats raised = hn::IfThenElse(x < low, low, x);
-  return hn::IfThenElse(raised > high, high, raised);
+// These let a NaN through, as x86 does with its second operand.
+HWY_INLINE Floats at_least(Floats x, Floats low) { return kIsX86 ? hn::Max(low, x) : hn::IfThenElse(x < low, low, x); }
+HWY_INLINE Floats at_most(Floats x, Floats high) {
+  return kIsX86 ? hn::Min(high, x) : hn::IfThenElse(x > high, high, x);
 }
+HWY_INLINE Floats clamp(Floats x, Floats low, Floats high) { return at_most(at_least(x, low), high); }
 
 // The activations that are cheap enough to apply in registers. The others take a second pass, over cached data.
 struct Bounds {

@@ -14,15 +14,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
 
-HWY_INLINE Floats power_of_two(Ints exponent) {
-  return hn::BitCast(kFloats, hn::ShiftLeft<23>(exponent + splat_int(127)));
-}
+// Takes the exponent as a float stores it, 127 too large. Bits above the ninth are ignored.
+HWY_INLINE Floats power_of_two(Ints biased) { return hn::BitCast(kFloats, hn::ShiftLeft<23>(biased)); }
 
-// exp(x) is the result times 2^exponent.
+// exp(x) is the result times power_of_two(exponent).
 HWY_INLINE Floats exp_mantissa(Floats x, Ints& exponent) {
-  const Floats rounder = splat(0x1.8p23F);  // adding it leaves the nearest integer in the low bits
+  const Floats rounder = splat(0x1.8p23F + 127);  // adding it leaves the nearest integer in the low bits
   const Floats shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), rounder);
-  exponent = hn::BitCast(kInts, shifted) - hn::BitCast(kInts, rounder);
+  exponent = hn::BitCast(kInts, shifted);
   const Floats whole = shifted - rounder;
   const Floats rest = hn::MulAdd(whole, splat(2.12194440e-4F), hn::MulAdd(whole, splat(-0.693359375F), x));
   return polynomial(rest, 0.00138146171F, 0.00836871941F, 0.041668388F, 0.166665206F, 0.499999934F, 1.F, 1.F);
@@ -31,8 +30,8 @@ HWY_INLINE Floats exp_mantissa(Floats x, Ints& exponent) {
 HWY_INLINE Floats exp(Floats x) {
   Ints exponent;
   const Floats mantissa = exp_mantissa(clamp(x, splat(-105), splat(89)), exponent);
-  const Ints half = hn::ShiftRight<1>(exponent);  // two factors reach the subnormals and infinity
-  return mantissa * power_of_two(half) * power_of_two(exponent - half);
+  const Ints twice_biased = exponent + splat_int(127), half = hn::ShiftRight<1>(twice_biased);
+  return mantissa * power_of_two(half) * power_of_two(twice_biased - half);  // two factors reach the subnormals
 }
 
 // For x <= 0. Gives zero in place of the subnormals, which are slow to compute with.
@@ -56,9 +55,11 @@ HWY_INLINE Floats log(Floats x) {
   return hn::IfThenElse(hn::And(x > splat(0), x < splat(kInfinity)), finite, special);
 }
 
-HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats small = exp_of_negative(hn::Neg(hn::Abs(x)));
-  return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
+// factor * sigmoid(x). At the upper bound the exponential is infinite.
+HWY_INLINE Floats gated(Floats factor, Floats x) {
+  Ints exponent;
+  const Floats mantissa = exp_mantissa(clamp(hn::Neg(x), splat(-87), splat(88.5F)), exponent);
+  return factor / hn::MulAdd(mantissa, power_of_two(exponent), splat(1));
 }
 
 HWY_INLINE Floats tanh(Floats x) {
@@ -92,7 +93,7 @@ HWY_INLINE Floats gelu(Floats x) {
 // (1 + tanh(u)) / 2 is sigmoid(2u).
 HWY_INLINE Floats gelu_tanh(Floats x) {
   constexpr float kScale = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  return x * sigmoid(x * polynomial(x * x, kScale * 0.044715F, kScale));
+  return gated(x, x * polynomial(x * x, kScale * 0.044715F, kScale));
 }
 
 }  // namespace onnxscope::simd::HWY_NAMESPACE
