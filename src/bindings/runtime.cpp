@@ -99,6 +99,11 @@ nb::list run_session(const RuntimeSession& session, const nb::dict& feeds) {
   return results;
 }
 
+nb::object output_map_keys(const RuntimeSession& session, size_t output) {
+  const std::optional<Tensor> keys = session.map_keys(output);
+  return keys ? datum_to_python(*keys).attr("tolist")() : nb::none();
+}
+
 nb::list session_kernels(const RuntimeSession& session) {
   nb::list kernels;
   for (const RuntimeSession::KernelInfo& kernel : session.kernels()) {
@@ -128,6 +133,7 @@ void bind_runtime(nb::module_& core) {
       .def("threads", &RuntimeSession::threads)
       .def("input_names", [](const RuntimeSession& session) { return texts_to_python(session.input_names()); })
       .def("output_names", [](const RuntimeSession& session) { return texts_to_python(session.output_names()); })
+      .def("map_keys", output_map_keys)
       .def("kernels", session_kernels)
       .def("parallel_region_report",
            [](const RuntimeSession& session) { return region_report_parts(session.parallel_region_report()); });

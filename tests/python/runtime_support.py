@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 
 from onnxscope import runtime
 
@@ -34,6 +35,9 @@ def assert_agree(actual, expected, tolerance=1e-5):
     """Real numbers may differ by `tolerance` times the largest of their tensor."""
     assert list(actual) == list(expected)
     for name, value in expected.items():
+        if isinstance(value, list):  # of maps
+            assert actual[name] == [pytest.approx(item, abs=tolerance) for item in value]
+            continue
         assert (actual[name].dtype, actual[name].shape) == (value.dtype, value.shape), name
         if value.dtype.kind == "f":
             scale = np.abs(value[np.isfinite(value)]).max(initial=1e-3)

@@ -103,6 +103,20 @@ def test_sharing_memory_never_changes_a_result(seed):
     np.testing.assert_array_equal(x, normal(1, 4, seed=seed))
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        *(f"Transpose<perm = {perm}>(x)" for perm in ([1, 0, 2], [0, 2, 1], [2, 1, 0])),
+        *(f"Slice(x, {bounds})" for bounds in ("first, far, last", "last, before, last, last")),
+        "Cast<to = 1>(x)",
+        "Dropout(x)",
+    ],
+)
+def test_a_step_is_skipped_only_when_it_keeps_the_bytes(step):
+    numbers = {"first": [0], "far": [99], "last": [-1], "before": [-99]}
+    check(model_of(f"(float[2, 1, 3] x) => (float[] y) {{ y = {step} }}", **numbers), {"x": normal(2, 1, 3)})
+
+
 def test_sizes_that_depend_on_the_data():
     model = model_of("""(float[N] x) => (float[] y) {
         size = Shape(x)  positive = Relu(x)  where = NonZero(positive)  picked = Gather(x, where)

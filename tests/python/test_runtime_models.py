@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import pytest
 
-from onnxscope import UnsupportedError
 from runtime_support import assert_agree, reference, session_of
 from support import data
 
@@ -15,7 +14,7 @@ CASES = {
     for name, case in json.loads(data("models/cases.json").read_text()).items()
     if case["runs_in_onnxruntime"]
 }
-REFUSED = {"skl_random_forest.onnx": "ZipMap"}
+
 
 
 def random_input(name, given, rng):
@@ -43,13 +42,9 @@ def in_the_c_locale(path):
 @pytest.mark.parametrize("name", CASES)
 def test_model_agrees_with_onnxruntime(name):
     path = data("models") / name
-    if name in REFUSED:
-        with pytest.raises(UnsupportedError, match=REFUSED[name]):
-            session_of(path)
-        return
     rng = np.random.default_rng(0)
     feeds = {key: random_input(key, given, rng) for key, given in CASES[name]["inputs"].items()}
     expected = reference(in_the_c_locale(path), feeds)
-    half = any(value.dtype == np.float16 for value in expected.values())
+    half = any(value.dtype == np.float16 for value in feeds.values())
     for threads, fuse in (1, True), (3, True), (2, False):
         assert_agree(session_of(path, threads, fuse=fuse).run(feeds), expected, 1e-2 if half else 2e-4)

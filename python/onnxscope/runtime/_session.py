@@ -1,8 +1,11 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from onnxscope._core import runtime as native
+from onnxscope._errors import InputError
 from onnxscope.runtime._context import RuntimeContext
 from onnxscope.runtime._regions import ParallelRegionCollector, ParallelRegionReport, report_from
 
@@ -32,6 +35,12 @@ class KernelInfo(NamedTuple):
     nodes: tuple[int, ...]
 
 
+def _maps_of(name: str, keys: Sequence[object], matrix: Any) -> list[dict[object, float]]:
+    if np.ndim(matrix) not in (1, 2) or np.shape(matrix)[-1] != len(keys):
+        raise InputError(f"'{name}' has {len(keys)} keys, but values of the shape {list(np.shape(matrix))}")
+    return [dict(zip(keys, row, strict=True)) for row in np.atleast_2d(matrix).tolist()]
+
+
 class RuntimeSession:
     """A model that is ready to run. Shapes may change between runs, and several threads may run it at once.
 
@@ -50,6 +59,8 @@ class RuntimeSession:
         )
         self._input_names = tuple(self._native.input_names())
         self._output_names = tuple(self._native.output_names())
+        keys = {name: self._native.map_keys(index) for index, name in enumerate(self._output_names)}
+        self._map_keys = {name: found for name, found in keys.items() if found is not None}
 
     @property
     def input_names(self) -> tuple[str, ...]:
@@ -73,11 +84,14 @@ class RuntimeSession:
 
         Given a context, it takes the inputs from there and adds the outputs to it.
         """
-        if not isinstance(inputs, RuntimeContext):
-            return dict(zip(self._output_names, self._native.run(dict(inputs)), strict=True))
-        outputs = self.run({name: inputs.get(name) for name in self._input_names if name in inputs})
-        for name, value in outputs.items():
-            inputs.set(name, value)
+        if isinstance(inputs, RuntimeContext):
+            outputs = self.run({name: inputs.get(name) for name in self._input_names if name in inputs})
+            for name, value in outputs.items():
+                inputs.set(name, value)
+            return outputs
+        outputs = dict(zip(self._output_names, self._native.run(dict(inputs)), strict=True))
+        for name, keys in self._map_keys.items():
+            outputs[name] = _maps_of(name, keys, outputs[name])
         return outputs
 
     def parallel_region_report(self) -> ParallelRegionReport:

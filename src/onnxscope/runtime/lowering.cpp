@@ -106,6 +106,7 @@ class Lowering {
       if (node.has_output(0)) program_.facts[node.outputs[0]] = Fact::of(constant_value(Attributes(node)));
       return;
     }
+    if (is_zip_map(node)) return lower_zip_map(node);
     Step step{.node = &node, .op = operators_.find(node), .sources = {node.id}};
     if (step.op == nullptr) unsupported("the operator is unknown");
     step.control = control_of(*step.op);
@@ -128,6 +129,19 @@ class Lowering {
       if (output != kAbsent) program_.facts[output].constant = nullptr;
     }
     program_.blocks[node.scope].steps.push_back(std::move(step));
+  }
+
+  // The matrix passes through, and whoever takes the output pairs its columns with the keys.
+  void lower_zip_map(const Node& node) {
+    require(node.has_input(0) && node.outputs.size() == 1 && node.has_output(0), "it takes one input and one output");
+    if (node.scope != kMainScope || !graph_.consumers(node.outputs[0]).empty()) {
+      unsupported("maps can only be outputs of the model");
+    }
+    Node& identity = program_.made_nodes.emplace_back(node);
+    identity.op_type = "Identity";
+    identity.domain = kOnnx;
+    identity.attributes.clear();
+    lower_node(identity);
   }
 
   // Keeps the memory of a chain of folded weights to that of its last link.

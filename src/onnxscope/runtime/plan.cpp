@@ -1,7 +1,6 @@
 #include "onnxscope/runtime/plan.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -9,6 +8,7 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/limits.h"
 #include "onnxscope/runtime/memory_plan.h"
+#include "onnxscope/runtime/views.h"
 
 namespace onnxscope {
 namespace {
@@ -22,14 +22,6 @@ Tensor hollow_tensor(DataType type, Shape shape) {
   const int64_t bytes = byte_size(type, checked_product(shape));
   if (bytes > limits::kTensorBytes) return {type, std::move(shape)};  // which says so
   return {type, std::move(shape), Bytes(nullptr, nullptr, bytes)};
-}
-
-// Whether `part` is one run of `whole`'s bytes, given that it was cut from it along one axis.
-bool is_contiguous_part(const Tensor& part, const Tensor& whole) {
-  if (part.rank() != whole.rank() || bit_width(whole.type()) % 8 != 0) return false;
-  const auto differing = std::ranges::mismatch(part.shape(), whole.shape()).in1;
-  return differing != part.shape().end() &&
-         std::all_of(part.shape().begin(), differing, [](int64_t dim) { return dim == 1; });
 }
 
 class Planner {
@@ -164,8 +156,7 @@ class Planner {
         return part != nullptr && is_contiguous_part(part->tensor, *source.movable);
       };
       if (!std::ranges::all_of(call.outputs, is_part)) return false;
-    } else if (call.step->row->aliasing != Aliasing::kView ||
-               std::ranges::count(call.outputs, nullptr) + 1 != call.outputs.size()) {
+    } else if (!only_renames(call)) {
       return false;
     }
     Place place = source.place;

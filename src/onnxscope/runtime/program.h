@@ -72,6 +72,8 @@ void for_each_read(const Node& node, FunctionRef<void(ValueId)> visit);
 // Whether it reads nothing of its input but the shape.
 inline bool reads_only_shape(const Node& node) { return node.is("Shape") || node.is("Size"); }
 
+inline bool is_zip_map(const Node& node) { return node.domain == kOnnxMl && node.op_type == "ZipMap"; }
+
 // A tensor's shape, where it is all numbers.
 std::optional<Shape> fixed_shape(const Fact& fact);
 

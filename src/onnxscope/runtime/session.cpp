@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "onnxscope/parallel/cores.h"
@@ -150,6 +151,18 @@ std::vector<RuntimeSession::KernelInfo> RuntimeSession::kernels() const {
   return all;
 }
 
+std::optional<Tensor> RuntimeSession::map_keys(size_t output) const {
+  const NodeId producer = graph().value(graph().main().outputs.at(output)).producer;
+  if (producer == kAbsent || !is_zip_map(graph().node(producer))) return std::nullopt;
+  const Attributes attributes(graph().node(producer));
+  const std::vector<int64_t>& numbers = attributes.integers("classlabels_int64s");
+  const std::vector<std::string>& texts = attributes.texts("classlabels_strings");
+  if (texts.empty()) return Tensor::from_ints(numbers, {std::ssize(numbers)});
+  Tensor keys(DataType::kString, {std::ssize(texts)});
+  std::ranges::copy(texts, keys.mutable_data<std::string>());
+  return keys;
+}
+
 ParallelRegionReport RuntimeSession::parallel_region_report() const {
   require(options_.parallel_region_collector != nullptr, "the session was made without a parallel_region_collector");
   return options_.parallel_region_collector->report();
@@ -160,7 +173,7 @@ std::vector<const Operator*> runnable_operators() {
   std::vector<const Operator*> rows = table.rows();
   std::erase_if(rows, [&](const Operator* op) {
     const bool runs =
-        KernelTable::standard().find(*op) != nullptr || control_of(*op) != Control::kNone || op->name == "Constant";
+        KernelTable::standard().find(*op) != nullptr || control_of(*op) != Control::kNone || op->name == "Constant" || op->name == "ZipMap";
     return !runs || op != table.find(op->domain, op->name, kUnstatedOpset);
   });
   return rows;

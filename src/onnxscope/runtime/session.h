@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +49,9 @@ class RuntimeSession {
   std::vector<std::string_view> input_names() const;
   std::vector<std::string_view> output_names() const;
   std::vector<KernelInfo> kernels() const;
+
+  // An output that ZipMap makes a sequence of maps is given as a matrix, with a column for each of these keys.
+  std::optional<Tensor> map_keys(size_t output) const;
 
   // Throws where the options had no collector.
   ParallelRegionReport parallel_region_report() const;
