@@ -16,7 +16,6 @@ CASES = {
 }
 
 
-
 def random_input(name, given, rng):
     dtype = np.dtype(object if given["dtype"] == "string" else given["dtype"])
     if "values" in given:

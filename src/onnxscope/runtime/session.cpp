@@ -172,8 +172,8 @@ std::vector<const Operator*> runnable_operators() {
   const OperatorTable& table = OperatorTable::standard();
   std::vector<const Operator*> rows = table.rows();
   std::erase_if(rows, [&](const Operator* op) {
-    const bool runs =
-        KernelTable::standard().find(*op) != nullptr || control_of(*op) != Control::kNone || op->name == "Constant" || op->name == "ZipMap";
+    const bool runs = KernelTable::standard().find(*op) != nullptr || control_of(*op) != Control::kNone ||
+                      op->name == "Constant" || op->name == "ZipMap";
     return !runs || op != table.find(op->domain, op->name, kUnstatedOpset);
   });
   return rows;

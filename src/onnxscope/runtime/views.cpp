@@ -17,7 +17,8 @@ bool moves_only_single_axes(const Node& transpose, const Tensor& input) {
 bool steps_forwards(const Plan::Call& slice) {
   const Datum* steps = slice.inputs.size() > 4 ? slice.inputs[4] : nullptr;
   if (steps == nullptr) return true;
-  return steps->tensor.data() != nullptr && std::ranges::all_of(steps->tensor.to_ints(), [](int64_t step) { return step > 0; });
+  return steps->tensor.data() != nullptr &&
+         std::ranges::all_of(steps->tensor.to_ints(), [](int64_t step) { return step > 0; });
 }
 
 }  // namespace
@@ -37,7 +38,8 @@ bool only_renames(const Plan::Call& call) {
 bool is_contiguous_part(const Tensor& part, const Tensor& whole) {
   if (part.rank() != whole.rank() || bit_width(whole.type()) % 8 != 0) return false;
   const auto differing = std::ranges::mismatch(part.shape(), whole.shape()).in1;
-  return differing != part.shape().end() && std::all_of(part.shape().begin(), differing, [](int64_t dim) { return dim == 1; });
+  return differing != part.shape().end() &&
+         std::all_of(part.shape().begin(), differing, [](int64_t dim) { return dim == 1; });
 }
 
 }  // namespace onnxscope
