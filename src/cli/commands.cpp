@@ -6,6 +6,7 @@ std::vector<Command> all_commands() {
   return {
       inspect_command(),
       cost_command(),
+      machine_command(),
   };
 }
 

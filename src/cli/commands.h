@@ -6,6 +6,7 @@ namespace onnxscope::cli {
 
 Command inspect_command();
 Command cost_command();
+Command machine_command();
 
 // In the order of the help.
 std::vector<Command> all_commands();

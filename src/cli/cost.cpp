@@ -1,10 +1,13 @@
 #include <memory>
+#include <optional>
 
 #include "cli/commands.h"
 #include "cli/input_options.h"
 #include "cli/output.h"
 #include "onnxscope/analysis/annotation.h"
 #include "onnxscope/profile/cost_report.h"
+#include "onnxscope/profile/machine.h"
+#include "onnxscope/profile/roofline.h"
 
 namespace onnxscope::cli {
 namespace {
@@ -12,6 +15,7 @@ namespace {
 struct CostArguments {
   Path model, shapes_file;
   InputOptions inputs;
+  std::optional<Report::Machine> machine;
   Output output;
 };
 
@@ -22,6 +26,8 @@ ExitStatus run_cost(const CostArguments& arguments) {
     analysis = analyze(open_graph(arguments.model), arguments.inputs);
     report = cost_report(analysis, arguments.model, arguments.output.view.symbolic);
   });
+  report.machine = arguments.machine;
+  apply_roofline(report);
   if (!arguments.shapes_file.empty()) save_with_shapes(analysis, arguments.model, arguments.shapes_file);
   emit(report, arguments.output);
   return kDone;
@@ -44,6 +50,8 @@ Command cost_command() {
                              [&](const std::string&) { given.output.view.symbolic = true; }});
   command.options.push_back({"--save-shapes", "FILE", "Save the model with the inferred shapes in it",
                              [&](const std::string& text) { given.shapes_file = text; }});
+  command.options.push_back({"--machine", "FILE", "Give the least latency on the machine that this file describes",
+                             [&](const std::string& text) { given.machine = load_machine(text); }});
   add_grouping_options(command, given.output);
   add_output_options(command, given.output);
   return command;

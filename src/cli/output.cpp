@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "onnxscope/report/groups.h"
 #include "onnxscope/report/json.h"
+#include "onnxscope/report/netron.h"
 
 namespace onnxscope::cli {
 
@@ -29,11 +30,14 @@ void add_grouping_options(Command& command, Output& output) {
        {"--depth", "N", "With --by module, how many levels of a module's path to keep", [&](const std::string& text) {
           output.depth = static_cast<int>(std::min<int64_t>(parse_integer(text, 1), 1000));
         }}});
+  command.options.push_back({"--netron", "FILE", "Write each node's figures, to drop onto the model in Netron",
+                             [&](const std::string& text) { output.netron_file = text; }});
 }
 
 void emit(Report& report, const Output& output) {
   if (output.by != "node") report.groups = group_rows(report, output.by, output.depth);
   for (const Path& file : output.files) save_report(report, file, output.view);
+  if (!output.netron_file.empty()) write_file(output.netron_file, render_netron(report));
   print_result(output.format == "json"       ? render_json(report)
                : output.format == "csv"      ? render_csv(report)
                : output.format == "markdown" ? render_markdown(report, output.view)

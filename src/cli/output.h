@@ -12,6 +12,7 @@ namespace onnxscope::cli {
 struct Output {
   std::string format = "table";
   std::vector<Path> files;
+  Path netron_file;
   ViewOptions view;
   std::string by = "node";
   int depth = 0;
@@ -19,7 +20,7 @@ struct Output {
 
 // --format, -o and --top.
 void add_output_options(Command& command, Output& output);
-// --by and --depth.
+// --by, --depth and --netron: for a report that has nodes or kernels.
 void add_grouping_options(Command& command, Output& output);
 
 // Groups the report as asked, writes the files, then prints it and its warnings.

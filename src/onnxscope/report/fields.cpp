@@ -289,6 +289,7 @@ class FieldList {
 
   void of(Report::Machine& machine) {
     field("name", &machine.name);
+    field("device", &machine.device);
     field("instruction_set", &machine.instruction_set, kNull);
     field("threads", &machine.threads);
     list("peaks", machine.peaks);

@@ -16,6 +16,10 @@ Document document_of(const Report& report, const ViewOptions& options) {
     add_inspect_view(document, report, options);
   } else if (report.totals) {
     add_cost_view(document, report, options);
+  } else if (report.diff) {
+    add_diff_view(document, *report.diff, options);
+  } else if (report.machine) {
+    add_machine_view(document, *report.machine);
   }
   return document;
 }

@@ -12,6 +12,11 @@ namespace onnxscope {
 
 void add_inspect_view(Document& document, const Report& report, const ViewOptions& options);
 void add_cost_view(Document& document, const Report& report, const ViewOptions& options);
+void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptions& options);
+void add_machine_view(Document& document, const Report::Machine& machine);
+
+void add_findings_view(Document& document, const Report& report);
+void add_sweep_view(Document& document, const Report::Sweep& sweep);
 
 // The table of report.groups.
 void add_groups_view(Document& document, const Report& report, const ViewOptions& options);
