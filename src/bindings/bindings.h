@@ -6,6 +6,8 @@ namespace onnxscope::python {
 
 namespace nb = nanobind;
 
+void bind_cost(nb::module_& core);
+void bind_report(nb::module_& core);
 void bind_errors(nb::module_& core);
 void bind_messages(nb::module_& core);
 void bind_onnx(nb::module_& core);

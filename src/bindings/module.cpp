@@ -9,6 +9,8 @@ NB_MODULE(_core, module) {
   bind_errors(module);
   bind_messages(module);
   bind_onnx(module);
+  bind_report(module);
+  bind_cost(module);
   bind_runtime(module);
   bind_trace(module);
 }

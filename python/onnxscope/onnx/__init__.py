@@ -34,7 +34,7 @@ from onnxscope._core.messages import (
     TypeProto,
     ValueInfoProto,
 )
-from onnxscope.onnx import checker, defs, external_data_helper, parser, printer
+from onnxscope.onnx import checker, defs, external_data_helper, parser, printer, shape_inference
 from onnxscope.onnx._files import (
     load_model,
     load_model_from_string,
@@ -109,6 +109,7 @@ __all__ = [
     "save",
     "save_model",
     "save_tensor",
+    "shape_inference",
     "to_onnx",
     "write_external_data_tensors",
 ]

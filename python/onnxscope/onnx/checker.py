@@ -6,6 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+from onnxscope._core import cost as _operators
 from onnxscope._core import onnx as _native
 from onnxscope._core.messages import (
     AttributeProto,
@@ -65,13 +66,19 @@ def check_model(
     check_custom_domain: bool = False,
     check_external_data_files: bool = True,
 ) -> None:
-    """Checks structure, order, names and payload sizes, at any size. Given a path, checks the weights files too."""
+    """Checks structure, order, names, payload sizes, and each operator's inputs, outputs and shapes, at any size.
+
+    Given a path, it checks the weights files too. `full_check` compares declared shapes with inferred ones.
+    """
     with _validating():
         if isinstance(model, str | os.PathLike):
             model = load_model(model, load_external_data=check_external_data_files, no_copy=True)
         elif isinstance(model, bytes):
             model = load_model_from_string(model)
+    model = as_ours(model)
     _check(model, ModelProto)
+    with _validating():
+        _operators.check_operators(model, full_check)
 
 
 def check_graph(graph: GraphProto) -> None:

@@ -12,7 +12,7 @@ enum class AxisRole { kBatch, kChannels, kImageSide, kTokens, kPast, kTotal, kSa
 
 AxisRole role_of(const OpenAxis& open) {
   const std::string name = lowercase(open.name);
-  if (contains_any(name, {"batch"})) return AxisRole::kBatch;
+  if (contains_any(name, {"batch"}) && !contains_any(name, {"seq", "len"})) return AxisRole::kBatch;
   if (contains_any(name, {"total", "+"}) && contains_any(open.input, {"mask"})) return AxisRole::kTotal;
   if (may_be_empty(name) && !contains_any(name, {"+"}) && open.axis > 0) return AxisRole::kPast;
   if (contains_any(name, {"height", "width"})) return AxisRole::kImageSide;

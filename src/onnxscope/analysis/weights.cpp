@@ -83,6 +83,9 @@ class WeightFinder {
     }
     const Operator* row = inference_.rows[node.id];
     const Origin origin = node.has_output(0) ? origins_[node.outputs[0]] : Origin::kData;
+    // A weight that is dequantised or transposed first belongs to the node that uses the result.
+    const bool prepares = origin <= Origin::kConstant && users_[node.outputs[0]] != kAbsent;
+    const NodeId user = prepares ? users_[node.outputs[0]] : node.id;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!node.has_input(i)) continue;
       const ValueId input = node.inputs[i];
@@ -91,7 +94,7 @@ class WeightFinder {
       const bool feeds_setting = results == Use::kSetting && origin != Origin::kData;
       const Use use = is_setting || is_shape_arithmetic || feeds_setting ? Use::kSetting : use_of(input, results);
       uses_[input] = std::max(uses_[input], use);
-      if (use == Use::kData) users_[input] = node.id;
+      if (use == Use::kData) users_[input] = user;
     }
   }
 

@@ -1,0 +1,124 @@
+"""The report that every analysis answers with."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from typing import Any
+
+from onnxscope._core import report as native
+from onnxscope._optional import optional_module
+
+
+class Record(dict[str, Any]):
+    """One of a report's JSON objects, whose fields are attributes too."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"there is no field '{name}', only {', '.join(self)}")
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+
+class Table(list[Record]):
+    """One of a report's lists."""
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each record. Counts stay integers, even beside unknown ones."""
+        pandas = optional_module("pandas")
+        frame = pandas.DataFrame.from_records(self)
+        for column in frame.select_dtypes("float").columns:
+            values = [record.get(column) for record in self]
+            if None in values and all(isinstance(value, int | None) for value in values):
+                frame[column] = pandas.array(values, dtype="Int64")
+        return frame
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    for name, value in fields.items():
+        if isinstance(value, list) and value and isinstance(value[0], Record):
+            fields[name] = Table(value)
+    return Record(fields)
+
+
+class Report:
+    """Its attributes are the sections of its JSON. One that does not apply is `None`, or an empty table."""
+
+    command: str
+    model: Any
+    totals: Any
+    memory: Any
+    engine: Any
+    machine: Any
+    latency: Any
+    counters: Any
+    diff: Any
+    sweep: Any
+    dimensions: Table
+    types: Table
+    findings: Table
+    warnings: Table
+    groups: Table
+    weights: Table
+    nodes: Table
+    kernels: Table
+    removed_nodes: Table
+    timeline: Table
+
+    def __init__(self, data: native.Report) -> None:
+        self._native = data
+
+    def __getattr__(self, name: str) -> Any:
+        # A section is converted when it is first used, so that the totals of a huge graph cost nothing.
+        kind = Report.__annotations__.get(name)
+        if kind is None:
+            raise AttributeError(f"a report has no section '{name}'")
+        section = json.loads(self._native.section(name), object_hook=_record).get(name)
+        self.__dict__[name] = Table(section or []) if kind == "Table" else section
+        return self.__dict__[name]
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Report:
+        """Reads a report that was saved as JSON."""
+        return Report(native.load(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a .json, .csv, .md or .html file, by the extension."""
+        self._native.save(path)
+
+    def grouped(self, by: str, depth: int = 0) -> Report:
+        """A copy whose `groups` add up its rows by "op", "module", "shape" or "provider"."""
+        return Report(self._native.grouped(by, depth))
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(json.loads(self.to_json()))
+
+    def to_json(self) -> str:
+        return self._native.json()
+
+    def to_csv(self) -> str:
+        return self._native.csv()
+
+    def to_markdown(self, top: int | None = None, symbolic: bool = False) -> str:
+        return self._native.markdown(top, symbolic)
+
+    def to_text(self, top: int | None = None, symbolic: bool = False, width: int | None = None) -> str:
+        """What the command prints. `top=0` shows every row, and `width=0` shortens nothing."""
+        columns = shutil.get_terminal_size((120, 0)).columns if width is None else width
+        warnings = "".join(f"warning: {native.printable(warning.message)}\n" for warning in self.warnings)
+        return (self._native.table(top, symbolic, columns) + warnings).rstrip("\n")
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    __repr__ = __str__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_json, (self.to_json(),)
+
+
+def _from_json(text: str) -> Report:
+    return Report(native.parse(text))

@@ -1,0 +1,28 @@
+from typing import Any
+
+from onnxscope._core import cost as native
+from onnxscope._inputs import Dims, Shapes, Values, input_options
+from onnxscope._report import Report
+
+
+def analyze(
+    model: Any,
+    dims: Dims = None,
+    shapes: Shapes = None,
+    values: Values = None,
+    *,
+    symbolic: bool = False,
+    by: str = "node",
+) -> Report:
+    """What `model` should cost. It is a path, `bytes` or a `ModelProto`.
+
+    `dims` binds named dimensions, `shapes` gives inputs' shapes and `values` their contents. With `symbolic`, each node
+    gets its formulas too.
+    """
+    report = Report(native.analyze(model, input_options(dims, shapes, values), symbolic))
+    return report if by == "node" else report.grouped(by)
+
+
+def inspect(model: Any, *, weights: bool = False) -> Report:
+    """What is in `model`. With `weights`, each is read for its range, zeros, NaN and duplicates."""
+    return Report(native.inspect(model, weights))

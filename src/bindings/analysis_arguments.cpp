@@ -1,0 +1,91 @@
+#include "bindings/analysis_arguments.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/arrays.h"
+#include "bindings/data.h"
+#include "bindings/models.h"
+#include "bindings/python_bytes.h"
+#include "onnxscope/ops/rules.h"
+
+namespace onnxscope::python {
+namespace {
+
+nb::module_ custom_operators() { return nb::module_::import_("onnxscope.cost._custom"); }
+
+// Its contents where they are known, and otherwise an array that takes no memory.
+nb::object stand_in(const Fact& fact) {
+  if (fact.constant) return datum_to_python(fact.constant->clone());
+  const std::optional<Shape> shape = fact.shape ? to_constants(*fact.shape) : std::nullopt;
+  if (!shape || fact.type == DataType::kUndefined) {
+    throw NotKnown(fact.why_unknown ? *fact.why_unknown : "a custom operator needs its inputs' shapes as numbers");
+  }
+  return custom_operators().attr("stand_in")(dtype_of(fact.type), *shape);
+}
+
+nb::list input_stand_ins(const OpContext& context) {
+  nb::list arrays;
+  for (int i = 0; i < context.input_count(); ++i)
+    arrays.append(context.has_input(i) ? stand_in(context.input(i)) : nb::none());
+  return arrays;
+}
+
+nb::object custom_operator(const Node& node) {
+  return custom_operators().attr("instance_for")(to_python(clone(*node.proto)));
+}
+
+void custom_shape(OpContext& context) {
+  const nb::gil_scoped_acquire gil;
+  for (int i = 0; i < context.output_count(); ++i) context.set_output(i, {});
+  int index = 0;
+  const nb::object outputs =
+      custom_operators().attr("output_types")(custom_operator(context.node()), input_stand_ins(context));
+  for (const nb::handle output : outputs) {
+    context.set_type(index, data_type_of(output[0]));
+    context.set_shape(index++, to_dims(nb::cast<Shape>(output[1])));
+  }
+}
+
+Cost custom_cost(const OpContext& context) {
+  const nb::gil_scoped_acquire gil;
+  const nb::object counts =
+      custom_operators().attr("counts")(custom_operator(context.node()), input_stand_ins(context));
+  return {.macs = nb::cast<int64_t>(counts[0]), .params = nb::cast<int64_t>(counts[1])};
+}
+
+}  // namespace
+
+InputOptions input_options_from(nb::handle inputs) {
+  InputOptions options;
+  for (const auto& [name, size] : nb::cast<nb::dict>(inputs[0]))
+    options.dims[nb::cast<std::string>(name)] = nb::cast<int64_t>(size);
+  for (const auto& [name, shape] : nb::cast<nb::dict>(inputs[1]))
+    options.shapes[nb::cast<std::string>(name)] = nb::cast<Shape>(shape);
+  for (const auto& [name, array] : nb::cast<nb::dict>(inputs[2]))
+    options.values[nb::cast<std::string>(name)] = tensor_from(array);
+  return options;
+}
+
+OperatorTable operators_for(const Graph& graph) {
+  OperatorTable table = OperatorTable::standard();
+  const auto names = nb::cast<std::vector<std::string>>(custom_operators().attr("registered_names")());
+  for (size_t i = 0; !names.empty() && i < graph.nodes().size(); ++i) {
+    const Node& node = graph.nodes()[i];
+    if (node.proto == nullptr || std::ranges::count(names, node.op_type) == 0) continue;
+    // The class states the node's parameters itself, so no input counts as a weight beside them.
+    table.add({node.domain,
+               node.op_type,
+               node.opset,
+               {0, Arity::kAny},
+               {0, Arity::kAny},
+               custom_shape,
+               custom_cost,
+               UINT32_MAX,
+               nullptr,
+               true});
+  }
+  return table;
+}
+
+}  // namespace onnxscope::python

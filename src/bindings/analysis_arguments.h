@@ -1,0 +1,15 @@
+#pragma once
+
+#include "bindings/bindings.h"
+#include "onnxscope/analysis/inputs.h"
+
+namespace onnxscope::python {
+
+// From the tuple of three dicts that onnxscope._inputs.input_options gives.
+InputOptions input_options_from(nb::handle inputs);
+
+// The standard table, with the operators that Python has registered for this graph's nodes. Make and drop it with the
+// GIL; its rules take that themselves.
+OperatorTable operators_for(const Graph& graph);
+
+}  // namespace onnxscope::python

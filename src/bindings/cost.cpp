@@ -1,0 +1,94 @@
+#include "bindings/analysis_arguments.h"
+#include "bindings/models.h"
+#include "bindings/python_bytes.h"
+#include "onnxscope/analysis/annotation.h"
+#include "onnxscope/analysis/operator_checks.h"
+#include "onnxscope/profile/cost_report.h"
+#include "onnxscope/profile/inspection.h"
+
+namespace onnxscope::python {
+namespace {
+
+// Runs `work` without the GIL.
+void with_graph(nb::handle model,
+                FunctionRef<void(const std::shared_ptr<const Graph>&, const Path&, const OperatorTable&)> work) {
+  const ModelArgument argument = model_argument(model);
+  const Path path = argument.path.value_or(Path());
+  naming_file(path, [&] {
+    const auto graph = std::make_shared<const Graph>(argument.model);
+    const OperatorTable operators = operators_for(*graph);
+    const nb::gil_scoped_release released;
+    work(graph, path, operators);
+  });
+}
+
+Report analyze_model(nb::handle model, nb::handle inputs, bool symbolic) {
+  const InputOptions options = input_options_from(inputs);
+  Report report;
+  with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable& operators) {
+    report = cost_report(analyze(graph, options, operators), path, symbolic);
+  });
+  return report;
+}
+
+// The report, and a GraphProto with the shape of every node's output in its value_info.
+nb::tuple analyze_with_shapes(nb::handle model, nb::handle inputs) {
+  const InputOptions options = input_options_from(inputs);
+  Report report;
+  const auto shaped = std::make_shared<GraphProto>();
+  with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable& operators) {
+    const Analysis analysis = analyze(graph, options, operators);
+    report = cost_report(analysis, path);
+    *shaped = *graph->model().graph;
+    shaped->output.clear();
+    annotate(*shaped, *graph, analysis.concrete.inference.facts);
+  });
+  return nb::make_tuple(std::move(report), to_python(shaped));
+}
+
+Report inspect_model(nb::handle model, bool read_weights) {
+  Report report;
+  with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable&) {
+    report = inspect(graph, path, read_weights);
+  });
+  return report;
+}
+
+nb::object model_with_shapes(nb::handle model, bool strict) {
+  std::shared_ptr<ModelProto> shaped;
+  with_graph(model, [&](const auto& graph, const Path&, const OperatorTable& operators) {
+    shaped = infer_shapes(*graph, strict, operators);
+  });
+  return to_python(shaped);
+}
+
+void check_model_operators(nb::handle model, bool declared_types) {
+  with_graph(model, [&](const auto& graph, const Path&, const OperatorTable& operators) {
+    check_operators(*graph, declared_types, operators);
+  });
+}
+
+nb::list operator_rows() {
+  nb::list rows;
+  for (const Operator* row : OperatorTable::standard().rows()) {
+    const auto arity = [](Arity counts) { return nb::make_tuple(counts.least, counts.most); };
+    rows.append(nb::make_tuple(to_python_text(row->domain), to_python_text(row->name), row->first_opset,
+                               OperatorTable::newest_opset(row->domain).value_or(1), arity(row->inputs),
+                               arity(row->outputs)));
+  }
+  return rows;
+}
+
+}  // namespace
+
+void bind_cost(nb::module_& core) {
+  nb::module_ module = core.def_submodule("cost");
+  module.def("analyze", analyze_model);
+  module.def("analyze_with_shapes", analyze_with_shapes);
+  module.def("inspect", inspect_model);
+  module.def("infer_shapes", model_with_shapes);
+  module.def("check_operators", check_model_operators);
+  module.def("operators", operator_rows);
+}
+
+}  // namespace onnxscope::python

@@ -1,0 +1,62 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include "bindings/models.h"
+#include "bindings/python_bytes.h"
+#include "onnxscope/report/groups.h"
+#include "onnxscope/report/json.h"
+#include "onnxscope/report/render.h"
+
+namespace onnxscope::python {
+namespace {
+
+nb::str text_without_gil(FunctionRef<std::string()> render) {
+  std::string text;
+  {
+    const nb::gil_scoped_release released;
+    text = render();
+  }
+  return to_python_text(text);
+}
+
+}  // namespace
+
+void bind_report(nb::module_& core) {
+  using Top = std::optional<size_t>;
+  using namespace nb::literals;
+  nb::module_ module = core.def_submodule("report");
+  nb::class_<Report>(module, "Report")
+      .def("json", [](const Report& report) { return text_without_gil([&] { return render_json(report); }); })
+      .def("section",
+           [](const Report& report, std::string_view name) {
+             return text_without_gil([&] { return render_json_section(report, name); });
+           })
+      .def("csv", [](const Report& report) { return text_without_gil([&] { return render_csv(report); }); })
+      .def(
+          "table",
+          [](const Report& report, Top top, bool symbolic, int width) {
+            return text_without_gil([&] { return render_terminal(report, {top, symbolic}, {width}); });
+          },
+          "top"_a.none(), "symbolic"_a, "width"_a)
+      .def(
+          "markdown",
+          [](const Report& report, Top top, bool symbolic) {
+            return text_without_gil([&] { return render_markdown(report, {top, symbolic}); });
+          },
+          "top"_a.none(), "symbolic"_a)
+      .def("grouped",
+           [](Report report, std::string_view by, int depth) {
+             report.groups = group_rows(report, by, depth);
+             return report;
+           })
+      .def("save", [](const Report& report, nb::handle name) {
+        const Path path = path_from(name);
+        const nb::gil_scoped_release released;
+        save_report(report, path);
+      });
+  module.def("parse", parse_report);
+  module.def("load", [](nb::handle name) { return load_report(path_from(name)); });
+  module.def("printable", [](std::string_view text) { return to_python_text(printable(text)); });
+}
+
+}  // namespace onnxscope::python
