@@ -8,7 +8,7 @@
 
 namespace onnxscope {
 
-std::optional<float> contrib_scale(const Attributes& attributes) {
+std::optional<float> nonzero_scale(const Attributes& attributes) {
   const float scale = attributes.real("scale", 0);
   return scale == 0 ? std::nullopt : std::optional(scale);
 }

@@ -9,8 +9,8 @@
 // How the attention operators' inputs become the operands of attend().
 namespace onnxscope {
 
-// In com.microsoft, a scale of zero asks for the default.
-std::optional<float> contrib_scale(const Attributes& attributes);
+// Where a scale of zero asks for the default.
+std::optional<float> nonzero_scale(const Attributes& attributes);
 
 // Of [batch, heads, positions, size], or of [batch, positions, heads * size].
 Heads heads_of(const Tensor& tensor, int64_t heads);

@@ -25,7 +25,7 @@ struct MaskedAttention {
     if (setup.has_input(mask) && setup.input(mask).shape && setup.input(mask).shape->size() > 3) {
       unsupported("no kernel takes a mask of rank 4");
     }
-    settings.scale = contrib_scale(setup.attributes());
+    settings.scale = nonzero_scale(setup.attributes());
     settings.keys_after = setup.attributes().flag("unidirectional") ? 0 : -1;
   }
 

@@ -36,6 +36,12 @@ const KernelTable& KernelTable::standard() {
     add_group_query_attention_kernels(table);
     add_recurrent_kernels(table);
     add_resize_kernels(table);
+    add_einsum_kernels(table);
+    add_linear_attention_kernels(table);
+    add_sampling_kernels(table);
+    add_detection_kernels(table);
+    add_signal_kernels(table);
+    add_loss_kernels(table);
     return table;
   }();
   return standard_table;

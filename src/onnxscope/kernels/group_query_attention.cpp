@@ -127,7 +127,7 @@ Kernel make_group_query_attention(KernelSetup& setup) {
   attributes.ignore({"qk_output", "k_quant_type", "v_quant_type", "kv_cache_bit_width", "qk_norm_epsilon"});
   const int64_t window = attributes.integer("local_window_size", -1);
   const GroupQuerySettings settings{
-      .attention = {.scale = contrib_scale(attributes),
+      .attention = {.scale = nonzero_scale(attributes),
                     .softcap = attributes.real("softcap", 0),
                     .keys_before = window > 0 ? window - 1 : -1,
                     .keys_after = attributes.flag("causal", true) ? 0 : -1},

@@ -1,10 +1,17 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 
-// The weight of a sample at a distance from the point that is wanted.
 namespace onnxscope {
 
+// One term of a weighted sum of pixels.
+struct Tap {
+  int64_t index;
+  float weight;
+};
+
+// The weight of a pixel at a distance from the point that is wanted.
 inline float linear_weight(float distance) { return std::fmax(1 - std::abs(distance), 0); }
 
 // Keys' cubic convolution, whose slope at a distance of 1 is `a`.

@@ -49,8 +49,12 @@ struct ResizedAxis {
 
   int64_t nearest(float x, Resizing::Rounding rounding) const {
     using enum Resizing::Rounding;
-    if (rounding == kHalfDown) return clamped(std::ceil(x - 0.5F));
-    if (rounding == kHalfUp) return clamped(std::round(x));
+    constexpr float kTieTolerance = 1e-6F;
+    if (rounding == kHalfDown || rounding == kHalfUp) {
+      const float excess = x - std::floor(x) - 0.5F;
+      const bool rounds_up = std::abs(excess) <= kTieTolerance ? rounding == kHalfUp : excess > 0;
+      return clamped(std::floor(x) + (rounds_up ? 1.F : 0.F));
+    }
     return clamped(rounding == kCeil || (rounding == kFloorWhenGrowing && scale < 1) ? std::ceil(x) : std::floor(x));
   }
 
@@ -137,11 +141,6 @@ void resize_nearest(const KernelCall& call, const Resizing& attributes, std::spa
 // For each position along an axis of the output, the positions of the input that are summed, and their weights.
 class AxisFilter {
  public:
-  struct Tap {
-    int64_t index;
-    float weight;
-  };
-
   AxisFilter(const ResizedAxis& axis, const Resizing& attributes) : axis_(axis), attributes_(attributes) {
     const float radius = attributes.mode == Resizing::Mode::kCubic ? 2 : 1;
     narrowing_ = attributes.antialias ? std::min(axis.scale, 1.F) : 1;

@@ -55,7 +55,7 @@ void fused_group_norm_shape(OpContext& context) {
 }
 
 Cost fused_group_norm_cost(const OpContext& context) {
-  const int64_t silu = context.attributes().flag("activation") ? 2 : 0;
+  const int64_t silu = context.attributes().flag("activation") ? 5 : 0;
   return {.other_flops = context.elements(0) * (kLayerNormSteps + count_inputs(context, {2, 3, 4}) + silu)};
 }
 
@@ -82,7 +82,7 @@ void add_fused_normalization_operators(OperatorTable& table) {
   table.add({kMicrosoft, "QEmbedLayerNormalization", 1, 18, 2, embed_norm_shape, embed_norm_cost, inputs_at(0, 1, 7)});
   table.add({kMicrosoft, "GroupNorm", 1, 3, 1, fused_group_norm_shape, fused_group_norm_cost});
   table.add({kMicrosoft, "SkipGroupNorm", 1, {4, 5}, {1, 2}, fused_group_norm_shape, fused_group_norm_cost});
-  table.add({kMicrosoft, "GatedRMSNorm", 1, 3, 1, same_shape, flops_per_input(kRmsNormSteps + 3)});
+  table.add({kMicrosoft, "GatedRMSNorm", 1, 3, 1, same_shape, flops_per_input(kRmsNormSteps + 6)});
 }
 
 }  // namespace onnxscope

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t kErfGeluSteps = 5;
 constexpr int64_t kTanhGeluSteps = 8;
-constexpr int64_t kScaledSiluSteps = 3;
+constexpr int64_t kSiluSteps = 5;
 
 void biased_shape(OpContext& context) {
   same_shape(context);
@@ -46,13 +46,13 @@ Cost gelu_cost(const OpContext& context) {
 void add_gated_activation_operators(OperatorTable& table) {
   table.add({kOnnx, "Gelu", 20, 1, 1, same_shape, gelu_cost});
   table.add({kOnnx, "GeGLU", 29, 2, 1, gated_shape, gelu_cost});
-  table.add({kOnnx, "SwiGLU", 28, 2, 1, gated_shape, flops_per_output(kScaledSiluSteps + 1)});
+  table.add({kOnnx, "SwiGLU", 28, 2, 1, gated_shape, flops_per_output(kSiluSteps + 1)});
   table.add({kMicrosoft, "Gelu", 1, 1, 1, same_shape, gelu_cost});
   table.add({kMicrosoft, "FastGelu", 1, {1, 2}, 1, biased_shape, gelu_cost});
   table.add({kMicrosoft, "BiasGelu", 1, 2, 1, biased_shape, gelu_cost});
-  table.add({kMicrosoft, "QuickGelu", 1, 1, 1, same_shape, flops_per_output(kScaledSiluSteps)});
+  table.add({kMicrosoft, "QuickGelu", 1, 1, 1, same_shape, flops_per_output(kSiluSteps)});
   table.add({kMicrosoft, "BiasSplitGelu", 1, 2, 1, halved_shape, flops_per_output(kErfGeluSteps + 3)});
-  table.add({kMicrosoft, "SwiGLU", 1, {1, 2}, 1, contrib_swiglu_shape, flops_per_output(kScaledSiluSteps + 1)});
+  table.add({kMicrosoft, "SwiGLU", 1, {1, 2}, 1, contrib_swiglu_shape, flops_per_output(kSiluSteps + 1)});
   table.add({kMicrosoft, "BiasAdd", 1, 3, 1, biased_shape, flops_per_output(2)});
 }
 

@@ -67,7 +67,7 @@ Cost linear_attention_cost(const OpContext& context) {
 }
 
 Cost linear_attention_gate_cost(const OpContext& context) {
-  return {.other_flops = context.elements(0) * (3 + count_inputs(context, {3}))};
+  return {.other_flops = context.elements(0) * (5 + 4 * count_inputs(context, {3}))};
 }
 
 }  // namespace

@@ -14,6 +14,12 @@ Layer::Cell cell_of(std::string_view op_type) {
   return op_type == "GRU" ? Layer::Cell::kGru : Layer::Cell::kLstm;
 }
 
+// The default activations, where a sigmoid is four steps, and what mixes the gates.
+int64_t cell_steps(Layer::Cell cell) {
+  if (cell == Layer::Cell::kPlain) return 1;
+  return cell == Layer::Cell::kGru ? 14 : 18;
+}
+
 Dim hidden_size(const OpContext& context, const Layer& layer) {
   if (context.attributes().has("hidden_size")) return positive_attribute(context.attributes(), "hidden_size");
   return context.shape(Layer::kRecurrence, 3)[layer.quantized ? 1 : 2];
@@ -47,8 +53,8 @@ Cost recurrent_cost(const OpContext& context) {
   const Dims& x = context.shape(Layer::kX, 3);
   const Dim hidden = hidden_size(context, layer);
   const Dim units = x[0] * x[1] * layer.directions() * hidden;
-  const int64_t each_gate = context.has_input(Layer::kBias) ? 4 : 2;
-  const int64_t mixing = (layer.cell == Layer::Cell::kPlain ? 0 : 5) + (context.has_input(Layer::kPeepholes) ? 6 : 0);
+  const int64_t each_gate = context.has_input(Layer::kBias) ? 3 : 1;
+  const int64_t mixing = cell_steps(layer.cell) + (context.has_input(Layer::kPeepholes) ? 6 : 0);
   return {.macs = units * layer.gates() * (x[2] + hidden),
           .other_flops = units * ((layer.gates() * each_gate) + mixing),
           .mac_type = context.type(Layer::kWeights)};

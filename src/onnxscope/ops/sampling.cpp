@@ -45,7 +45,7 @@ void col2im_shape(OpContext& context) {
   const Dims block = context.values(2);
   require(!image.empty() && image.size() == block.size(), "the image has {} axes, and the block {}", image.size(),
           block.size());
-  const Col2ImAttributes attributes(context.attributes(), image.size());
+  const Col2ImAttributes attributes = Col2ImAttributes(context.attributes()).filled(image.size());
   Dims shape{x[0], divide_evenly(x[1], product(block), "elements of a block")};
   Dim blocks = 1;
   for (size_t axis = 0; axis < image.size(); ++axis) {
@@ -96,12 +96,10 @@ void suppression_shape(OpContext& context) {
 // How many overlaps are measured depends on the data; each score is compared at least once.
 Cost suppression_cost(const OpContext& context) { return {.other_flops = context.elements(1)}; }
 
-std::vector<int64_t> list_or_default(const Attributes& attributes, std::string_view name, size_t size, int64_t least) {
-  std::vector<int64_t> values = attributes.integers(name);
+void fill_list(std::vector<int64_t>& values, std::string_view name, size_t size, int64_t least) {
   if (values.empty()) values.assign(size, least);
   require(values.size() == size && std::ranges::min(values) >= least, "{} must be {} numbers of at least {}", name,
           size, least);
-  return values;
 }
 
 }  // namespace
@@ -113,10 +111,18 @@ GridSampleAttributes::GridSampleAttributes(const Attributes& attributes)
   taps = kTaps[attributes.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})];
 }
 
-Col2ImAttributes::Col2ImAttributes(const Attributes& attributes, size_t axes)
-    : strides(list_or_default(attributes, "strides", axes, 1)),
-      dilations(list_or_default(attributes, "dilations", axes, 1)),
-      pads(list_or_default(attributes, "pads", 2 * axes, 0)) {}
+Col2ImAttributes::Col2ImAttributes(const Attributes& attributes)
+    : strides(attributes.integers("strides")),
+      dilations(attributes.integers("dilations")),
+      pads(attributes.integers("pads")) {}
+
+Col2ImAttributes Col2ImAttributes::filled(size_t axes) const {
+  Col2ImAttributes result = *this;
+  fill_list(result.strides, "strides", axes, 1);
+  fill_list(result.dilations, "dilations", axes, 1);
+  fill_list(result.pads, "pads", 2 * axes, 0);
+  return result;
+}
 
 Dim Col2ImAttributes::blocks(size_t axis, const Dim& image, const Dim& block) const {
   const Dim padded = image + pads[axis] + pads[axis + strides.size()];

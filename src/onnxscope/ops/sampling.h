@@ -18,10 +18,11 @@ struct GridSampleAttributes {
   bool align_corners;
 };
 
-// With each list filled out for `axes` spatial axes.
 struct Col2ImAttributes {
-  Col2ImAttributes(const Attributes& attributes, size_t axes);
+  explicit Col2ImAttributes(const Attributes& attributes);
 
+  // With each list checked, or given its default, for that many axes.
+  Col2ImAttributes filled(size_t axes) const;
   // How many blocks of that size fit along an axis.
   Dim blocks(size_t axis, const Dim& image, const Dim& block) const;
 

@@ -1,5 +1,6 @@
 #include "onnxscope/kernels/simd/rows.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "onnxscope/kernels/simd/elementwise.h"
@@ -133,10 +134,13 @@ void softmax(const float* x, float* y, int64_t size) {
 }
 
 void log_softmax(const float* x, float* y, int64_t size) {
+  if (size == 0) return;
   const float maximum = extremes(x, size).max;
-  const float total = exp_below(x, maximum, nullptr, size);
+  // The largest term is exactly 1, and would swallow the others where they are small.
+  const int64_t top = std::min<int64_t>(std::find(x, x + size, maximum) - x, size - 1);
+  const float others = exp_below(x, maximum, nullptr, top) + exp_below(x + top + 1, maximum, nullptr, size - top - 1);
   binary_right_scalar(Binary::kSub, x, maximum, y, size);
-  binary_right_scalar(Binary::kSub, y, std::log(total), y, size);
+  binary_right_scalar(Binary::kSub, y, std::log1p(others), y, size);
 }
 
 Moments layer_norm(const float* x, const float* scale, const float* bias, float epsilon, float* y, int64_t size) {

@@ -1,0 +1,60 @@
+"""RNN, GRU and LSTM against onnxruntime."""
+
+import numpy as np
+import pytest
+
+from contraction_support import check_node, floats, run_node
+from onnxscope import Error, UnsupportedError
+
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+
+
+def layer_inputs(rng, op, directions, batch=3, hidden=11):
+    width = GATES[op] * hidden
+    weights = [floats(rng, directions, width, 5), floats(rng, directions, width, hidden) / 3]
+    inputs = [
+        floats(rng, 6, batch, 5),
+        *weights,
+        floats(rng, directions, 2 * width),
+        rng.integers(1, 7, batch, np.int32),
+    ]
+    if op != "LSTM":
+        return [*inputs, floats(rng, directions, batch, hidden)]
+    return [*inputs, *floats(rng, 2, directions, batch, hidden), floats(rng, directions, 3 * hidden)]
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(
+    ("op", "options"),
+    [
+        ("RNN", {}),
+        ("GRU", {}),
+        ("GRU", {"linear_before_reset": 1}),
+        ("GRU", {"clip": 0.7}),
+        ("LSTM", {}),
+        ("LSTM", {"clip": 0.7}),
+        ("LSTM", {"input_forget": 1}),
+    ],
+)
+def test_layer(op, options, direction):
+    rng = np.random.default_rng(0)
+    options = options | {"hidden_size": 11, "direction": direction, "outputs": 3 if op == "LSTM" else 2}
+    directions = 2 if direction == "bidirectional" else 1
+    check_node(op, *layer_inputs(rng, op, directions), **options)
+    check_node(op, *layer_inputs(rng, op, directions, batch=1)[:3], fed=3, opset=7, **options)
+
+
+def test_activations_take_their_parameters_in_order():
+    inputs = layer_inputs(np.random.default_rng(0), "LSTM", 1)
+    parameters = {"activation_alpha": [0.3, 0.1], "activation_beta": [0.4]}
+    check_node("LSTM", *inputs, hidden_size=11, activations=["HardSigmoid", "LeakyRelu", "Tanh"], **parameters)
+    with pytest.raises(UnsupportedError, match="softsign"):
+        run_node("LSTM", *inputs, hidden_size=11, activations=["Sigmoid", "Softsign", "Tanh"])
+
+
+def test_wrong_sizes_are_errors():
+    inputs = layer_inputs(np.random.default_rng(0), "GRU", 1)
+    with pytest.raises(Error, match="cannot have the length"):
+        run_node("GRU", *inputs[:4], inputs[4] + 6)
+    with pytest.raises(Error, match=r"must have the shape \[1, 36, 5\]"):
+        run_node("GRU", *inputs, hidden_size=12)
