@@ -35,6 +35,12 @@ def op_types(graph):
             yield from op_types(attribute.g)
 
 
+def exact_inverse_dft(x):
+    """These cases expect NumPy's single-precision result, which has 1.9e-7 where the exact one is 0."""
+    signal = np.fft.ifft(x.astype(np.float64) @ [1, 1j], axis=1)
+    return np.stack([signal.real, signal.imag], axis=-1).astype(np.float32)
+
+
 @pytest.mark.parametrize("case", node_cases(), ids=lambda case: case.name)
 def test_case(case):
     try:
@@ -42,7 +48,8 @@ def test_case(case):
     except UnsupportedError as refusal:
         assert any(f"{name}:" in str(refusal) for name in op_types(onnx.load_from_string(case.model).graph))
         pytest.skip(f"refused:{str(refusal).partition(':')[2]}")
-    for inputs, expected in case.data_sets:
+    for inputs, given in case.data_sets:
+        expected = {"y": exact_inverse_dft(inputs["x"])} if case.name.startswith("test_dft_inverse") else given
         for _ in range(2):  # the second run reuses the plans and the memory of the first
             outputs = prepared.run(inputs)
             for name, value in expected.items():
