@@ -73,6 +73,29 @@ def test_broadcasting(op, dtype):
         check(op, whole(dtype, *a, least=-9, most=9), whole(dtype, *b, least=1, most=5), **options)
 
 
+@pytest.mark.parametrize("op", ["Sub", "Less"])
+def test_a_short_row_against_many(op):
+    check(op, normal(9000, 3), normal(3))
+    check(op, whole(np.int64, 100, 9, 5), whole(np.int64, 9, 5))
+
+
+FUNCTIONS = {
+    "Sin": np.sin,
+    "Cos": np.cos,
+    "Elu": lambda x: np.where(x < 0, np.expm1(np.minimum(x, 0)), x),
+    "Softplus": lambda x: np.logaddexp(x, 0),
+    "Mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
+}
+
+
+@pytest.mark.parametrize("op", FUNCTIONS)
+def test_vector_functions_at_every_magnitude(op):
+    x = np.concatenate([np.geomspace(1e-9, 1e9, 20001), -np.geomspace(1e-9, 1e9, 20001), [0, np.nan]]).astype("f4")
+    with np.errstate(invalid="ignore"):
+        expected = FUNCTIONS[op](x.astype(np.float64))
+    np.testing.assert_allclose(compute(op, x)["y0"], expected, rtol=1e-6, atol=1e-9 if op in ("Sin", "Cos") else 1e-30)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.int64])
 def test_where(dtype):
     check("Where", normal(40, 1, 37) > 0, whole(dtype, 30, 37), whole(dtype, 1))

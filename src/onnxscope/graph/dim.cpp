@@ -136,6 +136,9 @@ Dim extreme(Atom::Kind kind, const Dim& a, const Dim& b) {
   if (surely_at_least(a, b)) return is_min ? b : a;
   if (surely_at_least(b, a)) return is_min ? a : b;
   if (a.text() < b.text()) return extreme(kind, b, a);
+  if (const Atom* inner = lone_atom(a); inner && inner->kind == kind && Polynomial::constant_of(a) == 0) {
+    if (b.is_constant() && inner->b.is_constant()) return extreme(kind, inner->a, extreme(kind, inner->b, b));
+  }
   const Interval x = Polynomial::interval_of(a);
   const Interval y = Polynomial::interval_of(b);
   const auto pick = [&](double p, double q) { return is_min ? std::min(p, q) : std::max(p, q); };

@@ -7,8 +7,10 @@
 
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/numeric.h"
+#include "onnxscope/kernels/simd/special.h"
 #include "onnxscope/kernels/strided.h"
 #include "onnxscope/ops/elementwise.h"
+#include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope {
 namespace {
@@ -29,10 +31,33 @@ int64_t element_stride(const Tensor& tensor) {
   return tensor.type() == DataType::kString ? sizeof(std::string) : bit_width(tensor.type()) / 8;
 }
 
+constexpr int64_t kTiledElements = 512;
+
+// As with a bias for three channels that come last, where runs of the row's length would be all overhead.
+bool repeats_short_row(const StridedLoop& loop) {
+  const std::span<const StridedLoop::Axis> axes = loop.axes();
+  if (axes.size() != 2 || axes[0].extent > kTiledElements / 8 || loop.size() < 4 * kTiledElements) return false;
+  return loop.step(1) == 1 && loop.step(2) == 1 && axes[1].strides[1] != 0 && axes[1].strides[2] == 0;
+}
+
+void run_with_tiled_row(const Tensor& a, const Tensor& row, Tensor& y, FunctionRef<void(const BinaryRun&)> function) {
+  const int64_t in = element_stride(a);
+  const int64_t length = kTiledElements / row.size() * row.size();
+  alignas(double) std::array<std::byte, kTiledElements * sizeof(double)> tiled;
+  for (int64_t i = 0; i < length; i += row.size()) std::copy_n(row.data(), row.size() * in, tiled.data() + i * in);
+  parallel_for("binary", y.size(), length * (kElementwiseGrain / kTiledElements), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; i += length) {
+      function(
+          {a.data() + i * in, tiled.data(), y.mutable_data() + i * element_stride(y), 1, 1, std::min(length, end - i)});
+    }
+  });
+}
+
 void for_each_binary_run(const Tensor& a, const Tensor& b, Tensor& y, FunctionRef<void(const BinaryRun&)> function) {
   const StridedLoop loop = StridedLoop::broadcasting({y.shape(), a.shape(), b.shape()});
   const int64_t in = element_stride(a);
   const int64_t out = element_stride(y);
+  if (repeats_short_row(loop) && b.type() != DataType::kString) return run_with_tiled_row(a, b, y, function);
   loop.run_parallel("binary", kElementwiseGrain, [&](const StridedLoop::Offsets& at, int64_t length) {
     function({a.data() + at[1] * in, b.data() + at[2] * in, y.mutable_data() + at[0] * out, loop.step(1), loop.step(2),
               length});
@@ -245,6 +270,7 @@ void select_bits(const StridedLoop& loop, const Tensor& condition, const Tensor&
     const Bits* first = yes.data<Bits>() + at[2];
     const Bits* second = no.data<Bits>() + at[3];
     const StridedLoop::Offsets step = loop.axes()[0].strides;
+    if (sizeof(Bits) == 4 && step[1] == 1) return simd::select32(mask, first, step[2], second, step[3], out, length);
     for (int64_t i = 0; i < length; ++i) {
       const Bits chosen = Bits{0} - (mask[i * step[1]] != 0);
       out[i] = (first[i * step[2]] & chosen) | (second[i * step[3]] & ~chosen);
@@ -266,6 +292,7 @@ void broadcast_binary(Binary op, const Tensor& a, const Tensor& b, Tensor& y) {
 
 void broadcast_select(const Tensor& condition, const Tensor& yes, const Tensor& no, Tensor& y) {
   const StridedLoop loop = StridedLoop::broadcasting({y.shape(), condition.shape(), yes.shape(), no.shape()});
+  if (bit_width(y.type()) == 64) return select_bits<uint64_t>(loop, condition, yes, no, y);
   if (bit_width(y.type()) == 32) return select_bits<uint32_t>(loop, condition, yes, no, y);
   if (bit_width(y.type()) == 16) return select_bits<uint16_t>(loop, condition, yes, no, y);
   if (bit_width(y.type()) == 8) return select_bits<uint8_t>(loop, condition, yes, no, y);

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "onnxscope/kernels/numeric.h"
 #include "onnxscope/kernels/packed_bits.h"
 #include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/parallel/parallel_for.h"
@@ -92,6 +93,14 @@ int64_t truncated(double value, bool is_unsigned) {
   return static_cast<int64_t>(value < 0x1p64 ? static_cast<uint64_t>(value) : UINT64_MAX);
 }
 
+// ONNX leaves the result undefined, and its reference gives zero.
+void zero_those_out_of_range(std::span<int64_t> integers, DataType type) {
+  const auto [least, most] = integer_range(type);
+  for (int64_t& integer : integers) {
+    if (integer < least || integer > most) integer = 0;
+  }
+}
+
 void store_reals(const double* wide, ElementRange range, Tensor& to, Narrowing narrowing) {
   const DataType type = to.type();
   if (type == kFloat32) return narrow<float>(wide, range, to);
@@ -100,6 +109,7 @@ void store_reals(const double* wide, ElementRange range, Tensor& to, Narrowing n
   if (is_integer(type)) {
     std::array<int64_t, kConversionBlock> integers;
     for (int64_t i = 0; i < range.count; ++i) integers[i] = truncated(wide[i], type == kUint64);
+    if (bit_width(type) < 8) zero_those_out_of_range(std::span(integers).first(range.count), type);
     return store_integers(integers.data(), range, to);
   }
   const int width = bit_width(type);

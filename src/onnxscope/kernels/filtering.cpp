@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "onnxscope/base/limits.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/indexing.h"
 #include "onnxscope/kernels/numeric.h"
@@ -82,6 +83,7 @@ std::vector<std::vector<int64_t>> group_equal_slices(const SlicedInput& input) {
   const DataType type = input.tensor.type();
   const Tensor keys = convert(input.tensor, is_floating(type) ? DataType::kFloat64 : arithmetic_type(type));
   const AxisSplit split(keys.shape(), input.axis);
+  require(keys.size() > 0 || split.extent <= limits::kFoldedElements, "{} slices are empty", split.extent);
   const auto compare = [&](int64_t a, int64_t b) {
     int order = 0;
     for (int64_t i = 0; order == 0 && i < split.outer * split.inner; ++i) {
@@ -90,8 +92,7 @@ std::vector<std::vector<int64_t>> group_equal_slices(const SlicedInput& input) {
     }
     return order;
   };
-  Tensor indices(DataType::kInt64, {split.extent});
-  const std::span order(indices.mutable_data<int64_t>(), split.extent);
+  std::vector<int64_t> order(split.extent);
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return compare(a, b) < 0; });
   std::vector<std::vector<int64_t>> groups;

@@ -35,6 +35,7 @@ class Scaling {
   // The one scale at an input, and the zero point after it.
   Scaling(const KernelCall& call, int input) : Scaling(call.input(input), call.optional_input(input + 1)) {
     require(scale_.size() == 1, "input {} must be one scale, not {}", input, scale_.size());
+    require(!zero_point_ || is_integer(call.input(input + 1).type()), "input {} must be an integer", input + 1);
   }
 
   // Calls `body` on runs of elements that share a scale, in parallel.
@@ -250,6 +251,8 @@ Tensor gathered_to_fit(const Tensor& data, int64_t axis, std::vector<int64_t> in
   Tensor gathered(data.type(), own);
   gather_slices(data, axis, indices, gathered);
   if (own == shape) return gathered;
+  const auto covers = [](int64_t have, int64_t need) { return have == 1 || have >= need; };
+  if (!std::ranges::equal(own, shape, covers)) fail("{} values do not cover {} blocks", text_of(own), text_of(shape));
   Tensor fitted(data.type(), shape);
   const Shape strides = dense_strides(own);
   StridedLoop loop;

@@ -82,6 +82,7 @@ struct PaddedAxis {
 // Works by rows along the last axis that changes, whose elements are blocks of the axes after it.
 void pad_into(const Tensor& x, const PerAxis& pads, PadMode mode, const Tensor& fill_value, Tensor& y) {
   if (y.size() == 0) return;
+  if (x.size() == 0 && mode == PadMode::kConstant) return Copier(fill_value, y)(0, 0, y.size(), 1, 0);
   int64_t last = x.rank() - 1;
   while (last >= 0 && pads[last] == 0 && x.dim(last) == y.dim(last)) --last;
   if (last < 0) return convert(x, y);

@@ -1,16 +1,19 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <variant>
 
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/numeric.h"
 #include "onnxscope/kernels/simd/elementwise.h"
+#include "onnxscope/kernels/simd/special.h"
 #include "onnxscope/kernels/strided.h"
 #include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope {
 namespace {
 
+using simd::Special;
 using simd::Unary;
 
 struct Coefficient {
@@ -26,13 +29,14 @@ struct Coefficients {
 struct UnaryFunction {
   std::string_view name;
   double (*real)(double x, Coefficients c);
-  std::optional<Unary> vector;
+  std::variant<std::monostate, Unary, Special> vector;
   Coefficient alpha, beta;
   int64_t (*integer)(int64_t x, bool is_unsigned) = nullptr;
 };
 
 double logistic_of(double x) { return 1 / (1 + std::exp(-x)); }
 double softplus_of(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
+double selu_of(double x, Coefficients c) { return c.beta * (x < 0 ? c.alpha * std::expm1(x) : x); }
 double unit_clamp(double x) { return std::clamp(x, 0.0, 1.0); }
 
 template <double (*kFunction)(double)>
@@ -41,19 +45,22 @@ double plain(double x, Coefficients /*unused*/) {
 }
 
 using C = Coefficients;
-constexpr std::nullopt_t kScalarOnly = std::nullopt;
+constexpr std::monostate kScalarOnly;
 
 // clang-format off
 constexpr UnaryFunction kUnaryFunctions[] = {
-    {"Abs", plain<::fabs>, Unary::kAbs, {}, {}, [](int64_t x, bool is_unsigned) { return x < 0 && !is_unsigned ? kMinus(int64_t{}, x) : x; }},
+    {"Abs", plain<::fabs>, Unary::kAbs, {}, {},
+     [](int64_t x, bool is_unsigned) { return x < 0 && !is_unsigned ? kMinus(int64_t{}, x) : x; }},
     {"Neg", [](double x, C) { return -x; }, Unary::kNeg, {}, {}, [](int64_t x, bool) { return kMinus(int64_t{}, x); }},
     {"Relu", [](double x, C) { return std::max(x, 0.0); }, Unary::kRelu, {}, {},
      [](int64_t x, bool is_unsigned) { return x < 0 && !is_unsigned ? 0 : x; }},
     {"Sign", [](double x, C) { return x > 0 ? 1 : x < 0 ? -1 : x; }},
     {"Acos", plain<::acos>}, {"Acosh", plain<::acosh>}, {"Asin", plain<::asin>}, {"Asinh", plain<::asinh>},
-    {"Atan", plain<::atan>}, {"Atanh", plain<::atanh>}, {"Cos", plain<::cos>}, {"Cosh", plain<::cosh>},
-    {"Sin", plain<::sin>}, {"Sinh", plain<::sinh>}, {"Tan", plain<::tan>}, {"Expm1", plain<::expm1>},
-    {"Log1p", plain<::log1p>}, {"Softplus", plain<softplus_of>},
+    {"Atan", plain<::atan>}, {"Atanh", plain<::atanh>}, {"Cosh", plain<::cosh>}, {"Sinh", plain<::sinh>},
+    {"Tan", plain<::tan>}, {"Expm1", plain<::expm1>}, {"Log1p", plain<::log1p>},
+    {"Cos", plain<::cos>, Special::kCos},
+    {"Sin", plain<::sin>, Special::kSin},
+    {"Softplus", plain<softplus_of>, Special::kSoftplus},
     {"Ceil", plain<::ceil>, Unary::kCeil},
     {"Erf", plain<::erf>, Unary::kErf},
     {"Exp", plain<::exp>, Unary::kExp},
@@ -65,23 +72,23 @@ constexpr UnaryFunction kUnaryFunctions[] = {
     {"Tanh", plain<::tanh>, Unary::kTanh},
     {"Reciprocal", [](double x, C) { return 1 / x; }, Unary::kReciprocal},
     {"Softsign", [](double x, C) { return x / (1 + std::abs(x)); }},
-    {"Mish", [](double x, C) { return x * std::tanh(softplus_of(x)); }},
+    {"Mish", [](double x, C) { return x * std::tanh(softplus_of(x)); }, Special::kMish},
     {"HardSwish", [](double x, C) { return x * unit_clamp(x / 6 + 0.5); }, Unary::kHardSwish},
     {"HardSigmoid", [](double x, C c) { return unit_clamp(c.alpha * x + c.beta); }, Unary::kHardSigmoid,
      {"alpha", 0.2F}, {"beta", 0.5F}},
     {"LeakyRelu", [](double x, C c) { return x < 0 ? c.alpha * x : x; }, Unary::kLeakyRelu, {"alpha", 0.01F}},
     {"Swish", [](double x, C c) { return x * logistic_of(c.alpha * x); }, Unary::kQuickGelu, {"alpha", 1}},
-    {"Elu", [](double x, C c) { return x < 0 ? c.alpha * std::expm1(x) : x; }, kScalarOnly, {"alpha", 1}},
+    {"Elu", selu_of, Special::kSelu, {"alpha", 1}, {"", 1}},
     {"Celu", [](double x, C c) { return x < 0 ? c.alpha * std::expm1(x / c.alpha) : x; }, kScalarOnly, {"alpha", 1}},
-    {"Selu", [](double x, C c) { return c.beta * (x < 0 ? c.alpha * std::expm1(x) : x); }, kScalarOnly,
-     {"alpha", 1.67326319F}, {"gamma", 1.05070102F}},
+    {"Selu", selu_of, Special::kSelu, {"alpha", 1.67326319F}, {"gamma", 1.05070102F}},
     {"ThresholdedRelu", [](double x, C c) { return x > c.alpha ? x : 0; }, kScalarOnly, {"alpha", 1}},
     {"Shrink", [](double x, C c) { return x < -c.alpha ? x + c.beta : x > c.alpha ? x - c.beta : 0; }, kScalarOnly,
      {"lambd", 0.5F}, {"bias", 0}},
     // Retired
     {"Affine", [](double x, C c) { return c.alpha * x + c.beta; }, kScalarOnly, {"alpha", 1}, {"beta", 0}},
     {"Scale", [](double x, C c) { return c.alpha * x; }, kScalarOnly, {"scale", 1}},
-    {"ScaledTanh", [](double x, C c) { return c.alpha * std::tanh(c.beta * x); }, kScalarOnly, {"alpha", 1}, {"beta", 1}},
+    {"ScaledTanh", [](double x, C c) { return c.alpha * std::tanh(c.beta * x); }, kScalarOnly,
+     {"alpha", 1}, {"beta", 1}},
     {"ParametricSoftplus", [](double x, C c) { return c.alpha * softplus_of(c.beta * x); }, kScalarOnly,
      {"alpha", 1}, {"beta", 1}},
 };
@@ -105,9 +112,17 @@ void map_vectors(KernelCall& call, simd::Activation function) {
                [&](int64_t begin, int64_t end) { simd::unary(function, x + begin, y + begin, end - begin); });
 }
 
+void map_special(KernelCall& call, Special kind, float alpha, float beta) {
+  parallel_for("unary", call.input(0).size(), kElementwiseGrain / 2, [&](int64_t begin, int64_t end) {
+    simd::special(kind, alpha, beta, call.input(0).data<float>() + begin, call.output(0).mutable_data<float>() + begin,
+                  end - begin);
+  });
+}
+
 Kernel make_unary(const UnaryFunction& function, const KernelSetup& setup) {
   const auto read = [&](const Coefficient& coefficient) {
-    return coefficient.name.empty() ? 0 : setup.attributes().real(coefficient.name, coefficient.fallback);
+    return coefficient.name.empty() ? coefficient.fallback
+                                    : setup.attributes().real(coefficient.name, coefficient.fallback);
   };
   const float alpha = read(function.alpha);
   const float beta = read(function.beta);
@@ -124,7 +139,8 @@ Kernel make_unary(const UnaryFunction& function, const KernelSetup& setup) {
                         [scalar](KernelCall& call) { map_elements<double>(call, kScalarFunctionGrain, scalar); });
   }
   return computing_in(arithmetic_type, setup, [=, vector = function.vector](KernelCall& call) {
-    if (vector) return map_vectors(call, {*vector, alpha, beta});
+    if (const Unary* kind = std::get_if<Unary>(&vector)) return map_vectors(call, {*kind, alpha, beta});
+    if (const Special* kind = std::get_if<Special>(&vector)) return map_special(call, *kind, alpha, beta);
     map_elements<float>(call, kScalarFunctionGrain, scalar);
   });
 }

@@ -19,6 +19,7 @@ Dim slice_bound(const Dim& index, const Dim& extent, int64_t least, int64_t beyo
     if (*number >= kFarIndex) return extent + beyond;
     if (*number <= -kFarIndex) return least;
   }
+  if (index == 0 && beyond == 0) return 0;
   if (surely_at_least(index, 0)) return min(index, extent + beyond);
   if (surely_less(index, 0)) return max(index + extent, least);
   const Dim is_negative = min(max(-index, 0), 1);
@@ -31,7 +32,7 @@ Dim slice_length(const Dim& start, const Dim& end, int64_t step, const Dim& exte
   const Dim span = step > 0 ? slice_bound(end, extent, 0, 0) - first : first - slice_bound(end, extent, -1, -1);
   const int64_t stride = step == INT64_MIN ? INT64_MAX : std::abs(step);
   if (span.is_constant()) return *span.constant() > 0 ? (*span.constant() - 1) / stride + 1 : 0;
-  return ceil_div(max(span, 0), std::min(stride, Dim::kUnbounded));
+  return ceil_div(span == extent ? span : max(span, 0), std::min(stride, Dim::kUnbounded));
 }
 
 Shape first_axes(size_t count) {
