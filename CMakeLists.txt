@@ -22,6 +22,11 @@ add_room(runtime)
 add_room(report PRIVATE simdjson::simdjson)
 add_room(profile PRIVATE simdjson::simdjson)
 
+file(GLOB page_files CONFIGURE_DEPENDS src/onnxscope/report/html/*)
+foreach(file IN LISTS page_files)
+  embed_text(onnxscope_report ${file})
+endforeach()
+
 add_library(onnxscope INTERFACE)
 add_library(onnxscope::onnxscope ALIAS onnxscope)
 target_link_libraries(onnxscope INTERFACE ${ONNXSCOPE_ROOMS})

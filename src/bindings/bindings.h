@@ -13,5 +13,6 @@ void bind_messages(nb::module_& core);
 void bind_onnx(nb::module_& core);
 void bind_runtime(nb::module_& core);
 void bind_trace(nb::module_& core);
+void bind_trace_analysis(nb::module_& trace);
 
 }  // namespace onnxscope::python

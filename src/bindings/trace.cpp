@@ -198,6 +198,7 @@ void export_trace_for_perfetto(const std::vector<Path>& traces, const Path& outp
 
 void bind_trace(nb::module_& core) {
   nb::module_ trace = core.def_submodule("trace");
+  bind_trace_analysis(trace);
   trace.def("read_rows", read_event_rows);
   trace.def("read_columns", read_event_columns);
   trace.def("find_runs", find_containing_runs);

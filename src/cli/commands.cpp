@@ -7,6 +7,7 @@ std::vector<Command> all_commands() {
       inspect_command(),
       cost_command(),
       machine_command(),
+      trace_command(),
   };
 }
 

@@ -7,6 +7,7 @@ namespace onnxscope::cli {
 Command inspect_command();
 Command cost_command();
 Command machine_command();
+Command trace_command();
 
 // In the order of the help.
 std::vector<Command> all_commands();

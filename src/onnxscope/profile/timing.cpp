@@ -15,6 +15,7 @@
 #include "onnxscope/base/units.h"
 #include "onnxscope/profile/kernel_work.h"
 #include "onnxscope/profile/typical_run.h"
+#include "onnxscope/report/groups.h"
 
 namespace onnxscope {
 namespace {
@@ -59,6 +60,7 @@ Report::Kernel timed_kernel(const Timeline& timeline, const KernelStatistics& me
                         .label = source.name.empty() ? source.op_type : source.name,
                         .op_type = source.op_type,
                         .provider = source.provider,
+                        .module = module_of(source.name),
                         .time_source = std::string(kTimeSourceNames[static_cast<int>(measured.source)]),
                         .calls = measured.calls,
                         .median_us = measured.own_us.median,

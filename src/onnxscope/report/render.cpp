@@ -13,6 +13,7 @@ Renderer renderer_for(const Path& path) {
   const std::string extension = lowercase(path.extension().native());
   if (extension == ".json") return [](const Report& report, const ViewOptions&) { return render_json(report); };
   if (extension == ".csv") return [](const Report& report, const ViewOptions&) { return render_csv(report); };
+  if (extension == ".html") return [](const Report& report, const ViewOptions&) { return render_html(report); };
   if (extension == ".md") return render_markdown;
   fail("{}: a report's name must end in .json, .csv, .md or .html", path.native());
 }

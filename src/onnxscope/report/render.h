@@ -17,6 +17,8 @@ std::string render_terminal(const Report& report, const ViewOptions& view = {}, 
 std::string render_markdown(const Report& report, const ViewOptions& view = {});
 // Every row of the report's main table.
 std::string render_csv(const Report& report);
+// One page that works offline. It holds the report's JSON, and the script that draws it.
+std::string render_html(const Report& report);
 
 // As the extension says: .json, .csv, .md or .html.
 void save_report(const Report& report, const Path& path, const ViewOptions& view = {});

@@ -14,6 +14,8 @@ Document document_of(const Report& report, const ViewOptions& options) {
   Document document;
   if (report.command == "inspect") {
     add_inspect_view(document, report, options);
+  } else if (report.latency) {
+    add_timing_view(document, report, options);
   } else if (report.totals) {
     add_cost_view(document, report, options);
   } else if (report.diff) {
@@ -21,6 +23,7 @@ Document document_of(const Report& report, const ViewOptions& options) {
   } else if (report.machine) {
     add_machine_view(document, *report.machine);
   }
+  add_findings_view(document, report);
   return document;
 }
 

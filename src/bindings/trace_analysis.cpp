@@ -1,0 +1,58 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "bindings/analysis_arguments.h"
+#include "bindings/bindings.h"
+#include "bindings/models.h"
+#include "onnxscope/profile/cost_report.h"
+#include "onnxscope/profile/machine.h"
+#include "onnxscope/profile/trace_report.h"
+#include "onnxscope/trace/reader.h"
+
+namespace onnxscope::python {
+namespace {
+
+// Null for None.
+std::pair<std::shared_ptr<const Graph>, Path> optional_graph(nb::handle model) {
+  if (model.is_none()) return {};
+  const ModelArgument argument = model_argument(model);
+  const Path path = argument.path.value_or(Path());
+  std::shared_ptr<const Graph> graph;
+  naming_file(path, [&] { graph = std::make_shared<const Graph>(argument.model); });
+  return {graph, path};
+}
+
+Report analyze_traces(const std::vector<Path>& traces, nb::handle model, nb::handle optimized, nb::handle inputs,
+                      std::optional<int64_t> warmup, std::optional<int64_t> runs, std::vector<std::string> filters,
+                      const std::optional<Path>& machine) {
+  const auto [graph, path] = optional_graph(model);
+  std::optional<OperatorTable> operators;
+  TraceOptions options{.runs = {warmup, runs},
+                       .filters = std::move(filters),
+                       .model = graph,
+                       .model_path = path,
+                       .optimized = optional_graph(optimized).first,
+                       .inputs = input_options_from(inputs)};
+  if (graph) options.operators = &operators.emplace(operators_for(*graph));
+  const nb::gil_scoped_release others_may_run;
+  if (machine) options.machine = load_machine(*machine);
+  return trace_report(read_trace(traces), options);
+}
+
+}  // namespace
+
+void bind_trace_analysis(nb::module_& trace) {
+  using namespace nb::literals;
+  trace.def("analyze", analyze_traces, "traces"_a, "model"_a.none(), "optimized"_a.none(), "inputs"_a,
+            "warmup"_a.none(), "runs"_a.none(), "filters"_a, "machine"_a.none());
+}
+
+}  // namespace onnxscope::python

@@ -1,0 +1,27 @@
+// Lays out the page. Each card is absent where the report has nothing for it.
+
+const report = JSON.parse(document.getElementById("report").textContent);
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const followSystem = () => theme.set(prefersDark.matches ? "dark" : "light");
+prefersDark.addEventListener("change", followSystem);
+followSystem();
+
+const items = new Items(report);
+const cards = [
+  findingsCard(report, items),
+  warningsCard(report),
+  diffCard(report),
+  sweepCard(report),
+  treemapCard(items),
+  rooflineCard(report, items),
+  operatorsCard(items),
+  timelineCard(report, items),
+  memoryCard(report, items),
+  itemsCard(items),
+  weightsCard(report),
+  modelCard(report),
+  machineCard(report),
+];
+const columns = element("div.columns", element("main", cards), items.all.length > 0 && detailsPanel(items));
+document.title = `${titleOf(report)} · onnxscope`;
+document.body.append(masthead(report), figures(report), columns, tooltip);
