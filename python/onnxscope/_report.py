@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 import os
 import shutil
@@ -102,6 +103,10 @@ class Report:
     def to_csv(self) -> str:
         return self._native.csv()
 
+    def to_html(self) -> str:
+        """A whole page that works offline."""
+        return self._native.html()
+
     def to_markdown(self, top: int | None = None, symbolic: bool = False) -> str:
         return self._native.markdown(top, symbolic)
 
@@ -115,6 +120,12 @@ class Report:
         return self.to_text()
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        # In a frame, the page and the notebook keep their styles and scripts apart.
+        style = "width: 100%; height: 800px; border: 0; resize: vertical"
+        page = html.escape(self.to_html())
+        return f'<iframe title="onnxscope report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_json, (self.to_json(),)

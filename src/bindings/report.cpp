@@ -31,6 +31,7 @@ void bind_report(nb::module_& core) {
            [](const Report& report, std::string_view name) {
              return text_without_gil([&] { return render_json_section(report, name); });
            })
+      .def("html", [](const Report& report) { return text_without_gil([&] { return render_html(report); }); })
       .def("csv", [](const Report& report) { return text_without_gil([&] { return render_csv(report); }); })
       .def(
           "table",

@@ -69,9 +69,9 @@ def test_every_sound_file_keeps_all_of_its_time():
         assert report.latency.samples_us == [event["dur"] for event in runs]
         kernels = [event for event in events if event["name"].endswith("_kernel_time")]
         assert sum(kernel.calls for kernel in report.kernels) * len(runs) == pytest.approx(len(kernels))
-        owners = {kernel.parent for kernel in report.kernels} - {None}
-        leaves = [kernel for position, kernel in enumerate(report.kernels) if position not in owners]
-        leaf_time = sum(event["dur"] for event in kernels if event["args"]["op_name"] not in ("If", "Loop", "Scan"))
+        owners = ("If", "Loop", "Scan")
+        leaves = [kernel for kernel in report.kernels if kernel.op_type not in owners]
+        leaf_time = sum(event["dur"] for event in kernels if event["args"]["op_name"] not in owners)
         assert sum(sum(kernel.block_medians_us) for kernel in leaves) == leaf_time, file.name
         checked += 1
     assert checked >= 20
@@ -100,7 +100,11 @@ def test_start_up_pool_memory_and_work_from_shapes():
     report = trace.analyze(generated("1.30.0_threads"), warmup=0, runs=1)
     assert [phase.duration_us for phase in report.latency.startup] == [1995, 1277]
     assert report.latency.outside_kernels_us == 1614 - (797 + 385 + 325)
-    assert report.latency.allocator_peak_bytes == 786432
+    peaks = [
+        int(event["args"].get("mem_in_use_peak", 0)) for event in json.loads(generated("1.30.0_threads").read_bytes())
+    ]
+    assert report.latency.allocator_peak_bytes == max(peaks)
+    assert [kernel.allocator_peak_bytes for kernel in report.kernels] == peaks[2:5]
     assert report.engine.threads == 2
     assert [kernel.pool_wait_us for kernel in report.kernels] == [35, 0, 1]
     assert [kernel.macs for kernel in report.kernels] == [128 * 256 * 256, 128 * 256 * 256, None]
@@ -111,7 +115,7 @@ def test_start_up_pool_memory_and_work_from_shapes():
     [
         ("1.12.1_fail", {"failed-run"}),
         ("1.26.0_fail", {"failed-run"}),
-        ("1.26.0_cut_mid_write", {"cut-trace"}),
+        ("1.26.0_cut_mid_write", {"cut-trace", "unfinished-run"}),
         ("1.24.2_two_sessions_one_file", {"overwritten-trace", "single-run"}),
         ("1.26.0_norun", {"no-runs"}),
         ("1.19.2_ctrl", set()),
