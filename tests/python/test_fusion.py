@@ -7,6 +7,7 @@ import pytest
 from runtime_support import assert_agree, model_of, normal, reference, session_of
 
 WEIGHTS = {
+    "second": np.array([1]),
     **{name: np.float32(value) for name, value in {"zero": 0, "half": 0.5, "one": 1, "two": 2, "three": 3}.items()},
     **{"six": np.float32(6), "root2": np.float32(2**0.5), "bend": np.float32(0.044715), "tiny": np.float32(1e-5)},
     **{"slope": np.float32((2 / np.pi) ** 0.5), "lowest": np.finfo(np.float32).min, "deep": np.full([1] * 5, 0.5, "f")},
@@ -19,6 +20,7 @@ CONV = "c = Conv<pads = [1, 1, 1, 1]>(x, filters, bias)"
 NORMALIZED = "n = BatchNormalization(c, gain, bias, mean, variance)"
 CENTRED = "m = ReduceMean(x, last) d = Sub(x, m) s = Pow(d, two) v = ReduceMean(s, last) e = Add(v, tiny) r = Sqrt(e)"
 GELU = "a = Div(x, root2) b = Erf(a) c = Add(b, one)"
+EXPONENTIALS = "m = ReduceMax(x, {}) d = Sub(x, m) e = Exp(d) s = ReduceSum(e, second)"
 SCORES = "k = Transpose<perm = [0, 1, 3, 2]>(x) s = MatMul(x, k)"
 HEADS = """q = Transpose<perm = [0, 2, 1, 3]>(x) z = Neg(x) k = Transpose<perm = [0, 2, 3, 1]>(z)
     v = Transpose<perm = [0, 2, 1, 3]>(z) a = Mul(q, half) b = Mul(k, half) s = MatMul(a, b)"""
@@ -60,7 +62,10 @@ CASES = [
         f"{HEADS} p = Softmax(s) f = Cast<to = 1>(p) o = MatMul(f, v) y = Transpose<perm = [0, 2, 1, 3]>(o)",
         "Neg Attention",
     ),
+    (f"{EXPONENTIALS.format('second')} y = Div(e, s)", "Softmax"),
+    (f"{EXPONENTIALS.format('second')} l = Log(s) y = Sub(d, l)", "LogSoftmax"),
     # Near misses.
+    (f"{EXPONENTIALS.format('last')} y = Div(e, s)", "ReduceMax Sub Exp ReduceSum Div"),
     (f"{CONV} r = Relu(c) y = Add(r, c)", "Conv Relu Add"),
     (f"{CONV} y = Add(c, row)", "Conv Add"),
     (f"{CONV} y = Sub(channels, c)", "Conv Sub"),

@@ -50,10 +50,15 @@ def test_case(case):
         pytest.skip(f"refused:{str(refusal).partition(':')[2]}")
     for inputs, given in case.data_sets:
         expected = {"y": exact_inverse_dft(inputs["x"])} if case.name.startswith("test_dft_inverse") else given
-        for _ in range(2):  # the second run reuses the plans and the memory of the first
+        # The second run reuses the plans and the memory of the first, but draws new random numbers.
+        for _ in range(1 if "training_dropout" in case.name else 2):
             outputs = prepared.run(inputs)
             for name, value in expected.items():
-                assert_matches(outputs[name], value, case.rtol, case.atol)
+                if "bernoulli" in case.name:  # onnx gives one unseeded draw, "for informational purpose"
+                    assert (outputs[name].dtype, outputs[name].shape) == (value.dtype, value.shape)
+                    assert set(outputs[name]) <= {0, 1}
+                else:
+                    assert_matches(outputs[name], value, case.rtol, case.atol)
 
 
 def test_most_of_the_default_domain_is_accepted():

@@ -4,7 +4,7 @@
 
 namespace onnxscope {
 
-// Replaces groups of float32 steps with single ones that pass over memory less often. Each keeps its nodes' ids.
+// Replaces groups of steps with single ones that pass over memory less often. Each keeps its nodes' ids.
 void fuse(Program& program);
 
 }  // namespace onnxscope

@@ -3,20 +3,38 @@
 
 #include "onnxscope/runtime/fusion/patterns.h"
 
-// LayerNormalization and RMSNormalization over the last axis, as exporters spelled them before they were operators.
+// Softmax, LayerNormalization and RMSNormalization, where an exporter spelled them out.
 namespace onnxscope {
 namespace {
 
+struct AxisReduction {
+  ValueId input = kAbsent;
+  int64_t axis = 0;  // from the end, where the rank is known
+
+  bool operator==(const AxisReduction&) const = default;
+};
+
+// Where `value` is that reduction along one axis, which it keeps.
+AxisReduction reduction_behind(const Rewriter& rewriter, ValueId value, std::string_view op_type) {
+  const Step* step = rewriter.producer(value, op_type);
+  if (step == nullptr) return {};
+  const Attributes attributes(*step->node);
+  const Tensor* given = rewriter.constant(input_of(*step, 1));
+  const std::vector<int64_t> axes = given != nullptr ? given->to_ints() : attributes.integers("axes");
+  if (axes.size() != 1 || !attributes.flag("keepdims", true)) return {};
+  const ValueId x = input_of(*step, 0);
+  return {x, axes[0] < 0 ? axes[0] : axes[0] - rewriter.rank(x).value_or(0)};
+}
+
 // What `value` is the mean of, along the last axis.
 ValueId averaged_value(const Rewriter& rewriter, ValueId value) {
-  const Step* mean = rewriter.producer(value, "ReduceMean");
-  if (mean == nullptr) return kAbsent;
-  const Attributes attributes(*mean->node);
-  const Tensor* given = rewriter.constant(input_of(*mean, 1));
-  const std::vector<int64_t> axes = given != nullptr ? given->to_ints() : attributes.integers("axes");
-  const ValueId x = input_of(*mean, 0);
-  const bool last = axes.size() == 1 && (axes[0] == -1 || axes[0] + 1 == rewriter.rank(x));
-  return last && attributes.flag("keepdims", true) ? x : kAbsent;
+  const AxisReduction mean = reduction_behind(rewriter, value, "ReduceMean");
+  return mean.axis == -1 ? mean.input : kAbsent;
+}
+
+ValueId argument_of(const Rewriter& rewriter, ValueId value, std::string_view function) {
+  const Step* step = rewriter.producer(value, function);
+  return step != nullptr ? input_of(*step, 0) : kAbsent;
 }
 
 bool is_square_of(const Rewriter& rewriter, ValueId value, ValueId x) {
@@ -28,8 +46,7 @@ bool is_square_of(const Rewriter& rewriter, ValueId value, ValueId x) {
 
 // For sqrt(mean(x^2) + epsilon).
 std::optional<double> epsilon_of_deviation(const Rewriter& rewriter, ValueId value, ValueId x) {
-  const Step* root = rewriter.producer(value, "Sqrt");
-  const Step* sum = root != nullptr ? rewriter.producer(input_of(*root, 0), "Add") : nullptr;
+  const Step* sum = rewriter.producer(argument_of(rewriter, value, "Sqrt"), "Add");
   if (sum == nullptr) return std::nullopt;
   for (const ValueId mean : sum->node->inputs) {
     if (is_square_of(rewriter, averaged_value(rewriter, mean), x)) return rewriter.scalar(other_input(*sum, mean), x);
@@ -54,6 +71,24 @@ Step* reader_with_row(const Rewriter& rewriter, ValueId value, std::string_view 
 }
 
 }  // namespace
+
+// Of any real type: LogSoftmax keeps small logarithms that its parts round to zero.
+void fuse_softmax(Rewriter& rewriter, Step& step) {
+  const bool logarithmic = step.node->is("Sub");
+  if (!logarithmic && !step.node->is("Div")) return;
+  const ValueId total = logarithmic ? argument_of(rewriter, input_of(step, 1), "Log") : input_of(step, 1);
+  const AxisReduction sum = reduction_behind(rewriter, total, "ReduceSum");
+  const ValueId shifted = argument_of(rewriter, sum.input, "Exp");
+  const Step* shifting = rewriter.producer(shifted, "Sub");
+  if (shifting == nullptr || input_of(step, 0) != (logarithmic ? shifted : sum.input)) return;
+  const ValueId x = input_of(*shifting, 0);
+  if (reduction_behind(rewriter, input_of(*shifting, 1), "ReduceMax") != AxisReduction{x, sum.axis}) return;
+
+  Node node = Rewriter::node_like(step, logarithmic ? "LogSoftmax" : "Softmax", {x}, step);
+  node.opset = 13;  // the first to take one axis
+  rewriter.add_attribute(node, "axis").i = sum.axis;
+  rewriter.replace(step, std::move(node));
+}
 
 void fuse_normalization(Rewriter& rewriter, Step& step) {
   if (!(step.node->is("Div") || step.node->is("Mul")) || !rewriter.is_float(output_of(step))) return;

@@ -9,6 +9,7 @@
 namespace onnxscope {
 
 // At the group's last step.
+void fuse_softmax(Rewriter& rewriter, Step& step);
 void fuse_attention(Rewriter& rewriter, Step& step);
 void fuse_normalization(Rewriter& rewriter, Step& step);
 void fuse_activation(Rewriter& rewriter, Step& step);
