@@ -9,18 +9,21 @@ import pytest
 from runtime_support import assert_agree, reference, session_of
 from support import data
 
+from onnxscope import UnsupportedError
+
 CASES = {
     name: case
     for name, case in json.loads(data("models/cases.json").read_text()).items()
     if case["runs_in_onnxruntime"]
 }
+REFUSED = {"skl_random_forest.onnx": "TreeEnsembleClassifier", "skl_tfidf.onnx": "Tokenizer"}
 
 
 def random_input(name, given, rng):
-    dtype = np.dtype(object if given["dtype"] == "string" else given["dtype"])
+    dtype = given["dtype"]
     if "values" in given:
         return np.array(given["values"], dtype)
-    if dtype.kind == "f":
+    if dtype.startswith("float"):
         return (rng.random(given["shape"]) * (255 if name == "inputImage" else 1)).astype(
             dtype
         )  # that one takes pixels
@@ -29,21 +32,27 @@ def random_input(name, given, rng):
     return rng.integers(0, 10, given["shape"]).astype(dtype)
 
 
-def in_the_c_locale(path):
-    """onnxruntime's StringNormalizer otherwise needs en_US.UTF-8 to be installed."""
+def with_unsigned_filters(path):
+    """The same arithmetic. On AVX2, onnxruntime's products of uint8 and int8 saturate, and those of two uint8 do not."""
     model = onnx.load(path)
-    for node in model.graph.node:
-        if node.op_type == "StringNormalizer":
-            node.attribute.append(onnx.helper.make_attribute("locale", "C.UTF-8"))
+    shifted = {node.input[i] for node in model.graph.node if node.op_type == "QLinearConv" for i in (3, 5)}
+    for tensor in model.graph.initializer:
+        if tensor.name in shifted and tensor.data_type == onnx.TensorProto.INT8:
+            codes = onnx.numpy_helper.to_array(tensor).astype(np.int32) + 128
+            tensor.CopyFrom(onnx.numpy_helper.from_array(np.asarray(codes, np.uint8), tensor.name))
     return model.SerializeToString()
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_model_agrees_with_onnxruntime(name):
     path = data("models") / name
+    if name in REFUSED:
+        with pytest.raises(UnsupportedError, match=REFUSED[name]):
+            session_of(path)
+        return
     rng = np.random.default_rng(0)
     feeds = {key: random_input(key, given, rng) for key, given in CASES[name]["inputs"].items()}
-    expected = reference(in_the_c_locale(path), feeds)
+    expected = reference(with_unsigned_filters(path), feeds)
     half = any(value.dtype == np.float16 for value in feeds.values())
     for threads, fuse in (1, True), (3, True), (2, False):
         assert_agree(session_of(path, threads, fuse=fuse).run(feeds), expected, 1e-2 if half else 2e-4)
