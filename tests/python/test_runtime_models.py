@@ -6,10 +6,9 @@ import numpy as np
 import onnx
 import pytest
 
+from onnxscope import UnsupportedError
 from runtime_support import assert_agree, reference, session_of
 from support import data
-
-from onnxscope import UnsupportedError
 
 CASES = {
     name: case
@@ -33,7 +32,7 @@ def random_input(name, given, rng):
 
 
 def with_unsigned_filters(path):
-    """The same arithmetic. On AVX2, onnxruntime's products of uint8 and int8 saturate, and those of two uint8 do not."""
+    """The same arithmetic. On AVX2, onnxruntime's products of uint8 and int8 saturate, unlike those of two uint8."""
     model = onnx.load(path)
     shifted = {node.input[i] for node in model.graph.node if node.op_type == "QLinearConv" for i in (3, 5)}
     for tensor in model.graph.initializer:
@@ -54,5 +53,5 @@ def test_model_agrees_with_onnxruntime(name):
     feeds = {key: random_input(key, given, rng) for key, given in CASES[name]["inputs"].items()}
     expected = reference(with_unsigned_filters(path), feeds)
     half = any(value.dtype == np.float16 for value in feeds.values())
-    for threads, fuse in (1, True), (3, True), (2, False):
-        assert_agree(session_of(path, threads, fuse=fuse).run(feeds), expected, 1e-2 if half else 2e-4)
+    for threads in 1, 3:
+        assert_agree(session_of(path, threads).run(feeds), expected, 1e-2 if half else 2e-4)

@@ -9,8 +9,8 @@ namespace onnxscope {
 void fuse(Program& program) {
   Rewriter rewriter(program);
   // Each may build on those before it, and would take parts of them if it went first.
-  for (const auto pattern :
-       {fuse_softmax, fuse_attention, fuse_normalization, fuse_activation, fuse_padding, fuse_product, fuse_channel_affine}) {
+  for (const auto pattern : {fuse_softmax, fuse_attention, fuse_normalization, fuse_activation, fuse_padding,
+                             fuse_product, fuse_channel_affine}) {
     check_interrupt();
     for (Block& block : program.blocks) {
       for (Step& step : block.steps) {
