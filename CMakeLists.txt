@@ -21,6 +21,7 @@ add_room(trace PRIVATE simdjson::simdjson ZLIB::ZLIB)
 add_room(runtime)
 add_room(report PRIVATE simdjson::simdjson)
 add_room(profile PRIVATE simdjson::simdjson)
+embed_text(onnxscope_profile ${PROJECT_SOURCE_DIR}/src/onnxscope/profile/onnxruntime_driver.py)
 
 file(GLOB page_files CONFIGURE_DEPENDS src/onnxscope/report/html/*)
 foreach(file IN LISTS page_files)

@@ -3,6 +3,7 @@
 from onnxscope import cost, onnx, runtime, trace
 from onnxscope._core import __version__
 from onnxscope._errors import EngineError, Error, InputError, UnsupportedError
+from onnxscope._profile import profile
 from onnxscope._report import Report
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "__version__",
     "cost",
     "onnx",
+    "profile",
     "runtime",
     "trace",
 ]

@@ -8,6 +8,7 @@
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
 #include "onnxscope/ops/rules.h"
+#include "onnxscope/profile/cost_report.h"
 
 namespace onnxscope::python {
 namespace {
@@ -86,6 +87,18 @@ OperatorTable operators_for(const Graph& graph) {
                true});
   }
   return table;
+}
+
+void with_graph(nb::handle model,
+                FunctionRef<void(const std::shared_ptr<const Graph>&, const Path&, const OperatorTable&)> work) {
+  const ModelArgument argument = model_argument(model);
+  const Path path = argument.path.value_or(Path());
+  naming_file(path, [&] {
+    const auto graph = std::make_shared<const Graph>(argument.model);
+    const OperatorTable operators = operators_for(*graph);
+    const nb::gil_scoped_release released;
+    work(graph, path, operators);
+  });
 }
 
 }  // namespace onnxscope::python

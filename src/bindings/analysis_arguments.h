@@ -1,7 +1,11 @@
 #pragma once
 
+#include <memory>
+
 #include "bindings/bindings.h"
 #include "onnxscope/analysis/inputs.h"
+#include "onnxscope/base/file.h"
+#include "onnxscope/base/function_ref.h"
 
 namespace onnxscope::python {
 
@@ -11,5 +15,9 @@ InputOptions input_options_from(nb::handle inputs);
 // The standard table, with the operators that Python has registered for this graph's nodes. Make and drop it with the
 // GIL; its rules take that themselves.
 OperatorTable operators_for(const Graph& graph);
+
+// Runs `work` on any model argument, without the GIL.
+void with_graph(nb::handle model,
+                FunctionRef<void(const std::shared_ptr<const Graph>&, const Path&, const OperatorTable&)> work);
 
 }  // namespace onnxscope::python

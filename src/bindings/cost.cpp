@@ -9,19 +9,6 @@
 namespace onnxscope::python {
 namespace {
 
-// Runs `work` without the GIL.
-void with_graph(nb::handle model,
-                FunctionRef<void(const std::shared_ptr<const Graph>&, const Path&, const OperatorTable&)> work) {
-  const ModelArgument argument = model_argument(model);
-  const Path path = argument.path.value_or(Path());
-  naming_file(path, [&] {
-    const auto graph = std::make_shared<const Graph>(argument.model);
-    const OperatorTable operators = operators_for(*graph);
-    const nb::gil_scoped_release released;
-    work(graph, path, operators);
-  });
-}
-
 Report analyze_model(nb::handle model, nb::handle inputs, bool symbolic) {
   const InputOptions options = input_options_from(inputs);
   Report report;

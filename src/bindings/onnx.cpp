@@ -12,6 +12,7 @@
 
 #include "bindings/arrays.h"
 #include "bindings/bindings.h"
+#include "bindings/keywords.h"
 #include "bindings/messages/live_message.h"
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
@@ -36,19 +37,10 @@ namespace {
 
 using namespace nb::literals;
 
-Path path_or_empty(nb::handle path) { return path.is_none() ? Path() : path_from(path); }
-
 template <class T>
 T& edited(nb::handle message) {
   message_from<T>(message);  // which checks the kind
   return static_cast<T&>(LiveMessage::of(message).edit());
-}
-
-template <class T>
-T option_of(const nb::dict& options, const char* name) {
-  T value{};
-  if (nb::try_cast(options[name], value)) return value;
-  throw nb::type_error(fmt::format("{} cannot be {}", name, nb::repr(options[name]).c_str()).c_str());
 }
 
 std::optional<ModelFormat> format_option(const nb::dict& options) {

@@ -8,6 +8,8 @@ std::vector<Command> all_commands() {
       cost_command(),
       machine_command(),
       trace_command(),
+      profile_command(),
+      convert_command(),
   };
 }
 

@@ -8,6 +8,8 @@ Command inspect_command();
 Command cost_command();
 Command machine_command();
 Command trace_command();
+Command profile_command();
+Command convert_command();
 
 // In the order of the help.
 std::vector<Command> all_commands();

@@ -1,0 +1,72 @@
+"""Running a model to see where its time goes."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from onnxscope._core import profile as native
+from onnxscope._inputs import Dims, Shapes, Values, input_options
+from onnxscope._report import Report
+
+File = str | os.PathLike[str]
+
+
+def _settings(given: Mapping[str, object] | None) -> dict[str, str]:
+    return {key: str(int(value) if isinstance(value, bool) else value) for key, value in (given or {}).items()}
+
+
+def profile(
+    model: Any,
+    *,
+    engine: Literal["onnxruntime", "builtin"] | None = None,
+    dims: Dims = None,
+    shapes: Shapes = None,
+    values: Values = None,
+    threads: int | None = None,
+    runs: int | None = None,
+    warmup: int | None = None,
+    counters: bool = False,
+    perfetto: File | None = None,
+    python: File | None = None,
+    provider: str | None = None,
+    opt_level: Literal["disable", "basic", "extended", "all"] | None = None,
+    provider_options: Mapping[str, object] | None = None,
+    session_options: Mapping[str, object] | None = None,
+    custom_op_libraries: Iterable[File] = (),
+    save_trace: File | None = None,
+    save_optimized: File | None = None,
+) -> Report:
+    """Runs a model, given as a path, bytes or a ModelProto, and reports where the time goes and why.
+
+    Args:
+        engine: by default onnxruntime, in a child process, where it is installed.
+        dims, shapes, values: what is known of the inputs. The rest is made up to suit their types and names.
+        runs, warmup: by default enough for a steady median in a few seconds.
+        counters: adds the threads' and the processor's statistics.
+        perfetto: saves the timeline for ui.perfetto.dev.
+        python: the interpreter that has onnxruntime, by default this one. It and the later arguments are for
+            onnxruntime alone.
+    """
+    report = native.profile(
+        model,
+        input_options(dims, shapes, values),
+        engine=engine or "",
+        threads=threads or 0,
+        runs=runs,
+        warmup=warmup,
+        counters=bool(counters),
+        perfetto=perfetto,
+        python=python,
+        default_python=sys.executable,
+        provider=provider or "",
+        opt_level=opt_level or "",
+        provider_options=_settings(provider_options),
+        session_options=_settings(session_options),
+        custom_op_libraries=custom_op_libraries,
+        save_trace=save_trace,
+        save_optimized=save_optimized,
+    )
+    return Report(report)
