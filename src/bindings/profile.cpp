@@ -27,7 +27,8 @@ OnnxruntimeOptions onnxruntime_options_from(const nb::dict& given) {
       .save_trace = path_or_empty(given["save_trace"]),
       .save_optimized = path_or_empty(given["save_optimized"]),
   };
-  for (const nb::handle library : given["custom_op_libraries"]) options.custom_op_libraries.push_back(path_from(library));
+  for (const nb::handle library : given["custom_op_libraries"])
+    options.custom_op_libraries.push_back(path_from(library));
   return options;
 }
 

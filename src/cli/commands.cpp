@@ -10,6 +10,7 @@ std::vector<Command> all_commands() {
       trace_command(),
       profile_command(),
       convert_command(),
+      inspect_command(), cost_command(), machine_command(), profile_command(), convert_command(),
   };
 }
 

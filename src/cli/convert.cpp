@@ -30,7 +30,8 @@ int64_t parse_byte_size(std::string_view text) {
   const std::string unit = lowercase(text.substr(digits));
   int64_t binary = 1, decimal = 1;
   for (const std::string prefix : {"", "k", "m", "g", "t"}) {
-    if (digits > 0 && (unit == prefix || unit == prefix + "ib")) return checked_mul(parse_integer(text.substr(0, digits)), binary);
+    if (digits > 0 && (unit == prefix || unit == prefix + "ib"))
+      return checked_mul(parse_integer(text.substr(0, digits)), binary);
     if (digits > 0 && unit == prefix + "b") return checked_mul(parse_integer(text.substr(0, digits)), decimal);
     binary *= 1024;
     decimal *= 1000;
@@ -40,7 +41,8 @@ int64_t parse_byte_size(std::string_view text) {
 
 void warn_of_lost_fields(const ModelProto& model) {
   const auto lost = fields_lost_in_text(model);
-  if (!lost.empty()) print_warning("the text syntax cannot hold, and so leaves out: " + list_of(std::vector(lost.begin(), lost.end())));
+  if (!lost.empty())
+    print_warning("the text syntax cannot hold, and so leaves out: " + list_of(std::vector(lost.begin(), lost.end())));
 }
 
 ExitStatus run_convert(const ConvertArguments& arguments) {
@@ -63,15 +65,20 @@ void add_layout_options(Command& command, SaveOptions& given) {
   };
   command.options.insert(
       command.options.end(),
-      {{"--external-data", "", "Put the weights in OUT.data. The six options below imply this", [=](Text) { external(); }},
+      {{"--external-data", "", "Put the weights in OUT.data. The six options below imply this",
+        [=](Text) { external(); }},
        {"--location", "FILE", "That file's name", [=](Text text) { external().location = text; }},
-       {"--size-threshold", "SIZE", "Smaller tensors stay in the model (1024)", [=](Text text) { external().size_threshold = parse_byte_size(text); }},
-       {"--alignment", "SIZE", "Start each tensor at a multiple of this", [=](Text text) { external().alignment = parse_byte_size(text); }},
+       {"--size-threshold", "SIZE", "Smaller tensors stay in the model (1024)",
+        [=](Text text) { external().size_threshold = parse_byte_size(text); }},
+       {"--alignment", "SIZE", "Start each tensor at a multiple of this",
+        [=](Text text) { external().alignment = parse_byte_size(text); }},
        {"--shard-size,--max-external-file-size", "SIZE", "Go on in a new file past this size",
         [=](Text text) { external().max_external_file_size = parse_byte_size(text); }},
        {"--file-per-tensor", "", "One file for each tensor", [=](Text) { external().all_tensors_to_one_file = false; }},
-       {"--convert-attribute", "", "Move the tensors of Constant nodes too", [=](Text) { external().convert_attribute = true; }},
-       {"--allow-large", "", "Write one file of 2 GiB or more, which other tools refuse", [&](Text) { given.allow_large = true; }},
+       {"--convert-attribute", "", "Move the tensors of Constant nodes too",
+        [=](Text) { external().convert_attribute = true; }},
+       {"--allow-large", "", "Write one file of 2 GiB or more, which other tools refuse",
+        [&](Text) { given.allow_large = true; }},
        {"--durable", "", "Wait until the files are on the disk", [&](Text) { given.durable = true; }}});
 }
 
@@ -86,8 +93,10 @@ Command convert_command() {
                    "onnxscope convert model.onnx out/model.onnx --external-data --alignment 4096 --shard-size 1GiB",
                    "onnxscope convert out/model.onnx whole.onnx"},
                   {{"IN", "", "An ONNX file", [&](const std::string& text) { given.input = text; }},
-                   {"OUT", "", "Text if it ends in .onnxtxt. It may be IN itself", [&](const std::string& text) { given.output = text; }},
-                   {"--weights", "FILE", "IN's weights file, where that has moved", [&](const std::string& text) { given.loading.location = text; }}},
+                   {"OUT", "", "Text if it ends in .onnxtxt. It may be IN itself",
+                    [&](const std::string& text) { given.output = text; }},
+                   {"--weights", "FILE", "IN's weights file, where that has moved",
+                    [&](const std::string& text) { given.loading.location = text; }}},
                   [arguments] { return run_convert(*arguments); }};
   add_layout_options(command, given.saving);
   return command;

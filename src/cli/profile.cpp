@@ -41,9 +41,13 @@ void add_run_options(Command& command, ProfileOptions& given) {
   command.options.insert(
       command.options.end(),
       {{"--engine", "onnxruntime|builtin", "By default onnxruntime, where it is installed",
-        [&](Text text) { given.engine = one_of(text, {"onnxruntime", "builtin"}); }},
-       {"--threads", "N", "By default, one for each core", [&](Text text) { given.threads = std::min<int64_t>(parse_integer(text), INT_MAX); }},
-       {"--runs", "N", "Measured runs; by default enough for a steady median", [&](Text text) { given.runs = parse_integer(text, 1); }},
+        [&](Text text) {
+          given.engine = one_of(text, {"onnxruntime", "builtin"});
+        }},
+       {"--threads", "N", "By default, one for each core",
+        [&](Text text) { given.threads = std::min<int64_t>(parse_integer(text), INT_MAX); }},
+       {"--runs", "N", "Measured runs; by default enough for a steady median",
+        [&](Text text) { given.runs = parse_integer(text, 1); }},
        {"--warmup", "N", "Runs that are left out before them", [&](Text text) { given.warmup = parse_integer(text); }},
        {"--counters", "", "Add the threads' and the processor's statistics", [&](Text) { given.counters = true; }},
        {"--perfetto", "FILE", "Save the timeline for ui.perfetto.dev", [&](Text text) { given.perfetto = text; }}});
@@ -61,13 +65,17 @@ void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given) {
   command.options.insert(
       command.options.end(),
       {{"--python", "PATH", "The Python that has onnxruntime", [&](Text text) { given.python = text; }},
-       {"--provider", "NAME", "onnxruntime's execution provider, such as cuda", [&](Text text) { given.provider = text; }},
-       {"--opt-level", "disable|basic|extended|all", "onnxruntime's graph optimisations", [&](Text text) { given.opt_level = text; }},
+       {"--provider", "NAME", "onnxruntime's execution provider, such as cuda",
+        [&](Text text) { given.provider = text; }},
+       {"--opt-level", "disable|basic|extended|all", "onnxruntime's graph optimisations",
+        [&](Text text) { given.opt_level = text; }},
        {"--provider-option", "KEY=VALUE", "Passed on to the provider", setting_in(given.provider_options), true},
        {"--session-option", "KEY=VALUE", "Passed on to the session", setting_in(given.session_options), true},
-       {"--custom-op-library", "FILE", "A library of operators for onnxruntime", [&](Text text) { given.custom_op_libraries.emplace_back(text); }, true},
+       {"--custom-op-library", "FILE", "A library of operators for onnxruntime",
+        [&](Text text) { given.custom_op_libraries.emplace_back(text); }, true},
        {"--save-trace", "FILE", "Keep onnxruntime's trace", [&](Text text) { given.save_trace = text; }},
-       {"--save-optimized", "FILE", "Keep onnxruntime's optimised model", [&](Text text) { given.save_optimized = text; }}});
+       {"--save-optimized", "FILE", "Keep onnxruntime's optimised model",
+        [&](Text text) { given.save_optimized = text; }}});
 }
 
 }  // namespace
@@ -75,13 +83,14 @@ void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given) {
 Command profile_command() {
   const auto arguments = std::make_shared<ProfileArguments>();
   ProfileArguments& given = *arguments;
-  Command command{"profile",
-                  "Run a model: where the time goes, and why",
-                  {"onnxscope profile model.onnx", "onnxscope profile bert.onnx --dim seq=128 --threads 4 -o report.html",
-                   "onnxscope profile model.onnx --engine builtin --counters",
-                   "onnxscope profile model.onnx --provider cuda --python ~/gpu/bin/python"},
-                  {{"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }}},
-                  [arguments] { return run_profile(*arguments); }};
+  Command command{
+      "profile",
+      "Run a model: where the time goes, and why",
+      {"onnxscope profile model.onnx", "onnxscope profile bert.onnx --dim seq=128 --threads 4 -o report.html",
+       "onnxscope profile model.onnx --engine builtin --counters",
+       "onnxscope profile model.onnx --provider cuda --python ~/gpu/bin/python"},
+      {{"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }}},
+      [arguments] { return run_profile(*arguments); }};
   add_input_options(command, given.options.inputs);
   add_run_options(command, given.options);
   add_onnxruntime_options(command, given.options.onnxruntime);

@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+
 from support import COMMAND, data, run
 
 

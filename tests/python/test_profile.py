@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnx as reference
 import pytest
-from support import COMMAND, data, run, run_json
 
 import onnxscope
 from onnxscope import onnx
+from support import COMMAND, data, run, run_json
 
 QUICK = ["--runs", 2, "--warmup", 1]
 RESNET = Path(reference.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
@@ -66,7 +66,8 @@ def test_made_up_inputs_are_accepted(name):
 def test_inputs_of_every_kind_reach_onnxruntime():
     model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 19]>
     g (string[2] s, bfloat16[3] b, seq(float[2]) q, int64[1] k, float[5] x) => (string[2] t, float[3] f, int64 n,
-       float[?] top, int64[?] at) { t = Identity(s) f = Cast <to = 1> (b) n = SequenceLength(q) top, at = TopK(x, k) }""")
+       float[?] top, int64[?] at)
+    { t = Identity(s) f = Cast <to = 1> (b) n = SequenceLength(q) top, at = TopK(x, k) }""")
     report = onnxscope.profile(model, values={"k": [3]}, runs=1, opt_level="disable")
     assert [kernel.output_shapes for kernel in report.kernels if kernel.op_type == "TopK"] == ["float[3], int64[3]"]
 
@@ -138,7 +139,9 @@ def test_the_child_ends_with_us(model, tmp_path, ending):
     pipe, scratch = tmp_path / "pipe", tmp_path / "scratch"
     os.mkfifo(pipe)
     scratch.mkdir()
-    python = python_with(tmp_path, f"import time\nheld = open({str(pipe)!r}, 'w')\ntime.sleep(60)\nprint(1, file=held, flush=True)")
+    python = python_with(
+        tmp_path, f"import time\nheld = open({str(pipe)!r}, 'w')\ntime.sleep(60)\nprint(1, file=held, flush=True)"
+    )
     command = [COMMAND, "profile", model, "--python", python]
     with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(scratch)}) as process, pipe.open() as child:
         process.send_signal(ending)

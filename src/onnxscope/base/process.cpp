@@ -70,7 +70,8 @@ ChildProcess::ChildProcess(const Path& program, const std::vector<std::string>& 
 
   const Descriptor output(open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   std::array<int, 2> ends{};
-  if (!output || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_system("start", program.native());
+  if (!output || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    fail_system("start", program.native());
   channel_ = Descriptor(ends[0]);
   const Descriptor far_end(ends[1]);
   const pid_t parent = getpid();
@@ -111,7 +112,8 @@ std::string ChildProcess::describe_end() {
   constexpr int kGraceMs = 2000, kStepMs = 5;
   for (int waited = 0; waited < kGraceMs && !has_ended(id_); waited += kStepMs) poll(nullptr, 0, kStepMs);
   const int status = kill_and_reap(std::exchange(id_, -1));
-  if (WIFSIGNALED(status)) return fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  if (WIFSIGNALED(status))
+    return fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
   return fmt::format("exited with status {}", WEXITSTATUS(status));
 }
 

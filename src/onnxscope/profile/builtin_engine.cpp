@@ -24,7 +24,8 @@ class BuiltinEngine final : public Engine {
     const std::shared_ptr<const Graph>& graph = workload_.analysis.graph;
     const bool overrides = workload_.inputs.size() > graph->main().inputs.size();
     const int64_t start = now_ns();
-    session_.emplace(graph, RuntimeSessionOptions{.parameters = {options_.threads}, .override_initializers = overrides});
+    session_.emplace(graph,
+                     RuntimeSessionOptions{.parameters = {options_.threads}, .override_initializers = overrides});
     return microseconds(now_ns() - start);
   }
 
@@ -40,7 +41,8 @@ class BuiltinEngine final : public Engine {
   }
 
   ProfiledRuns run_profiled(int64_t runs) override {
-    RunRecorder recorder(session_->threads(), options_.counters ? RunRecorder::Detail::kCounters : RunRecorder::Detail::kRegions);
+    RunRecorder recorder(session_->threads(),
+                         options_.counters ? RunRecorder::Detail::kCounters : RunRecorder::Detail::kRegions);
     for (int64_t i = 0; i < runs; ++i) {
       check_interrupt();
       session_->run(workload_.inputs, outputs_, &recorder);

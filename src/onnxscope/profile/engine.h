@@ -41,6 +41,7 @@ std::unique_ptr<Engine> builtin_engine(const Workload& workload, const ProfileOp
 
 // In a child process, where a crash is only an error and its spinning threads end with it. Null where onnxruntime is
 // not installed, unless it is `required`.
-std::unique_ptr<Engine> onnxruntime_engine(const Workload& workload, const Path& path, const ProfileOptions& options, bool required);
+std::unique_ptr<Engine> onnxruntime_engine(const Workload& workload, const Path& path, const ProfileOptions& options,
+                                           bool required);
 
 }  // namespace onnxscope

@@ -35,7 +35,8 @@ class InputGenerator {
     if (fact.kind == Fact::Kind::kOptional && (element.container || !element.shape)) return {};
     if (fact.kind == Fact::Kind::kOptional) return tensor_for(id, element);
     if (fact.kind == Fact::Kind::kSequence && !element.container) return std::vector{tensor_for(id, element)};
-    unsupported("the input '{}' is a {}, and no values can be made up for that", graph_.value(id).name, type_text(fact));
+    unsupported("the input '{}' is a {}, and no values can be made up for that", graph_.value(id).name,
+                type_text(fact));
   }
 
  private:
@@ -64,7 +65,8 @@ class InputGenerator {
   std::optional<float> usual_value(const std::string& name, DataType type, const Shape& shape) const {
     if (type == DataType::kBool) return contains_any(name, {"use_cache", "padding"}) ? 0 : 1;
     if (contains_any(name, {"mask"})) return 1;
-    if (is_floating(type)) return shape.empty() || contains_any(name, {"scale", "speed"}) ? std::optional(1.0F) : std::nullopt;
+    if (is_floating(type))
+      return shape.empty() || contains_any(name, {"scale", "speed"}) ? std::optional(1.0F) : std::nullopt;
     if (name == "sr" || contains_any(name, {"sample_rate", "sampling_rate"})) return 16000;
     if (contains_any(name, {"token_type", "segment", "past", "indices", "index", "offset", "sid", "speaker"})) return 0;
     if (shape.size() <= 1 && contains_any(name, {"len"})) return sequence_length();
@@ -135,7 +137,8 @@ void assume_settings(Analysis& analysis, InputOptions options, const OperatorTab
 
 }  // namespace
 
-Workload prepare_workload(const std::shared_ptr<const Graph>& graph, const InputOptions& options, const OperatorTable& operators) {
+Workload prepare_workload(const std::shared_ptr<const Graph>& graph, const InputOptions& options,
+                          const OperatorTable& operators) {
   Workload workload{analyze(graph, options, operators)};
   assume_settings(workload.analysis, options, operators);
   InputGenerator generator(workload.analysis);

@@ -44,7 +44,8 @@ std::shared_ptr<const Graph> with_traceable_names(const std::shared_ptr<const Gr
   for (FunctionProto& function : model->functions) collect_running_nodes(function.node, nodes);
 
   std::unordered_set<std::string> taken;
-  std::erase_if(nodes, [&](const NodeProto* node) { return is_traceable(node->name) && taken.insert(node->name).second; });
+  std::erase_if(nodes,
+                [&](const NodeProto* node) { return is_traceable(node->name) && taken.insert(node->name).second; });
   if (nodes.empty()) return graph;
   size_t serial = 0;
   for (NodeProto* node : nodes) {

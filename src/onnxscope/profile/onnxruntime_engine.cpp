@@ -57,11 +57,14 @@ class OnnxruntimeEngine final : public Engine {
     threads_ = profiled.recording.timeline.pool_threads;
 
     std::optional<Graph> optimized;
-    if (saved_optimized) optimized.emplace(load_model(job_.optimized, {.no_copy = true, .external_data = ExternalData::kLeave}));
-    profiled.attribution = attribute(profiled.recording.timeline, workload_.analysis, *ran_, optimized ? &*optimized : nullptr);
+    if (saved_optimized)
+      optimized.emplace(load_model(job_.optimized, {.no_copy = true, .external_data = ExternalData::kLeave}));
+    profiled.attribution =
+        attribute(profiled.recording.timeline, workload_.analysis, *ran_, optimized ? &*optimized : nullptr);
     if (!optimized) {
       profiled.attribution.warnings.push_back(
-          {"no-optimized-model", "onnxruntime could not save its optimised model, so kernels are matched by name and order"});
+          {"no-optimized-model",
+           "onnxruntime could not save its optimised model, so kernels are matched by name and order"});
     }
     return profiled;
   }
@@ -97,7 +100,8 @@ class OnnxruntimeEngine final : public Engine {
     const Bytes log = map_file(folder_ / "log");
     std::string_view last = log.text().substr(0, log.text().find_last_not_of(" \r\n") + 1);
     last.remove_prefix(last.size() - std::min(last.size(), kQuotedBytes));
-    fail(ErrorKind::kEngine, "the process that runs onnxruntime {}{}{}", end, last.empty() ? "" : ". It last said: ", last);
+    fail(ErrorKind::kEngine, "the process that runs onnxruntime {}{}{}", end,
+         last.empty() ? "" : ". It last said: ", last);
   }
 
   // The script counts in nanoseconds.
@@ -108,7 +112,8 @@ class OnnxruntimeEngine final : public Engine {
       at = std::from_chars(at, end, time).ptr;
       times.push_back(microseconds(time));
     }
-    if (std::ssize(times) != expected) fail(ErrorKind::kEngine, "onnxruntime gave {} times for {} runs", times.size(), expected);
+    if (std::ssize(times) != expected)
+      fail(ErrorKind::kEngine, "onnxruntime gave {} times for {} runs", times.size(), expected);
     return times;
   }
 
@@ -141,7 +146,8 @@ std::vector<Path> interpreters_to_try(const ProfileOptions& options) {
 
 }  // namespace
 
-std::unique_ptr<Engine> onnxruntime_engine(const Workload& workload, const Path& path, const ProfileOptions& options, bool required) {
+std::unique_ptr<Engine> onnxruntime_engine(const Workload& workload, const Path& path, const ProfileOptions& options,
+                                           bool required) {
   auto engine = std::make_unique<OnnxruntimeEngine>(workload, path, options);
   const std::vector<Path> interpreters = interpreters_to_try(options);
   for (const Path& python : interpreters) {
@@ -150,7 +156,8 @@ std::unique_ptr<Engine> onnxruntime_engine(const Workload& workload, const Path&
   if (!required) return nullptr;
   const std::string python = interpreters.empty() ? "python3" : interpreters.front().native();
   fail(ErrorKind::kEngine,
-       "onnxruntime is not installed for {0}. Install it with `{0} -m pip install onnxruntime`, name a Python that has it "
+       "onnxruntime is not installed for {0}. Install it with `{0} -m pip install onnxruntime`, name a Python that has "
+       "it "
        "with --python, or use --engine builtin",
        python);
 }

@@ -41,7 +41,8 @@ class JobWriter {
   // The original, where onnxruntime can read that.
   Path model_file(const ModelProto& model, const Path& path) const {
     std::error_code not_a_file;
-    if (model_format_of(path) == ModelFormat::kBinary && std::filesystem::file_size(path, not_a_file) <= kProtobufLimit) return path;
+    if (model_format_of(path) == ModelFormat::kBinary && std::filesystem::file_size(path, not_a_file) <= kProtobufLimit)
+      return path;
     const bool large = encode(model).size() > kProtobufLimit / 2;
     Path copy = folder_ / "model.onnx";
     save_model(model, copy, {.external_data = large, .convert_attribute = true, .convert_typed_data = true});
@@ -54,7 +55,8 @@ class JobWriter {
       if (datum.kind == Datum::Kind::kNone) continue;
       std::vector<std::string> items;
       for (const Tensor& item : datum.sequence) items.push_back(tensor(item));
-      entries.push_back(json_list({json_text(name), datum.kind == Datum::Kind::kTensor ? tensor(datum.tensor) : json_list(items)}));
+      entries.push_back(
+          json_list({json_text(name), datum.kind == Datum::Kind::kTensor ? tensor(datum.tensor) : json_list(items)}));
     }
     return json_list(entries);
   }
@@ -72,7 +74,8 @@ class JobWriter {
       contents = json_text(file.native());
     }
     return fmt::format(R"({{"dtype":"{}","onnx_type":{},"bits":{},"shape":[{}],"contents":{}}})", name_of(value.type()),
-                       static_cast<int>(value.type()), bit_width(value.type()), fmt::join(value.shape(), ","), contents);
+                       static_cast<int>(value.type()), bit_width(value.type()), fmt::join(value.shape(), ","),
+                       contents);
   }
 
   const TemporaryFolder& folder_;
@@ -90,9 +93,11 @@ OnnxruntimeJob write_job(const TemporaryFolder& folder, const Graph& graph, cons
                          const ProfileOptions& options) {
   const OnnxruntimeOptions& given = options.onnxruntime;
   const bool keeps_optimized = !given.save_optimized.empty();
-  OnnxruntimeJob job{folder / "job.json", keeps_optimized ? given.save_optimized : folder / "optimized.onnx", folder / "trace.json"};
+  OnnxruntimeJob job{folder / "job.json", keeps_optimized ? given.save_optimized : folder / "optimized.onnx",
+                     folder / "trace.json"};
   std::vector<std::string> libraries;
-  for (const Path& library : given.custom_op_libraries) libraries.push_back(json_text(std::filesystem::absolute(library).native()));
+  for (const Path& library : given.custom_op_libraries)
+    libraries.push_back(json_text(std::filesystem::absolute(library).native()));
   JobWriter writer(folder);
   const std::vector<std::pair<std::string_view, std::string>> fields{
       {"model", json_text(writer.model_file(graph.model(), path).native())},

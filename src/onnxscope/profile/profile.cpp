@@ -31,7 +31,9 @@ struct RunBudget {
   double microseconds;
   int64_t least, most;
 
-  int64_t runs_of(double run_us) const { return std::clamp<int64_t>(std::llround(microseconds / std::max(run_us, 1.0)), least, most); }
+  int64_t runs_of(double run_us) const {
+    return std::clamp<int64_t>(std::llround(microseconds / std::max(run_us, 1.0)), least, most);
+  }
 };
 
 constexpr RunBudget kWarmupBudget{0.2e6, 0, 10};  // after the first run
@@ -42,14 +44,17 @@ constexpr int64_t kProfiledExecutions = 300'000;  // onnxruntime stops recording
 
 void check_profile_options(const ProfileOptions& options) {
   const auto& [engine, level] = std::pair(options.engine, options.onnxruntime.opt_level);
-  require(engine.empty() || engine == "onnxruntime" || engine == "builtin", "the engine is onnxruntime or builtin, not '{}'", engine);
+  require(engine.empty() || engine == "onnxruntime" || engine == "builtin",
+          "the engine is onnxruntime or builtin, not '{}'", engine);
   require(level.empty() || level == "disable" || level == "basic" || level == "extended" || level == "all",
           "the optimisation level is disable, basic, extended or all, not '{}'", level);
   require(engine != "builtin" || options.onnxruntime == OnnxruntimeOptions{},
           "the built-in engine takes none of onnxruntime's options, such as --provider, --opt-level or --save-trace");
   require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
-  require(options.runs.value_or(1) >= 1 && options.runs <= kMostRuns, "the number of runs must be from 1 to {}", kMostRuns);
-  require(options.warmup.value_or(0) >= 0 && options.warmup <= kMostRuns, "the number of warm-up runs must be from 0 to {}", kMostRuns);
+  require(options.runs.value_or(1) >= 1 && options.runs <= kMostRuns, "the number of runs must be from 1 to {}",
+          kMostRuns);
+  require(options.warmup.value_or(0) >= 0 && options.warmup <= kMostRuns,
+          "the number of warm-up runs must be from 0 to {}", kMostRuns);
 }
 
 void require_weights(const ModelProto& model, const Path& path) {
@@ -94,7 +99,8 @@ PlainRuns run_plainly(Engine& engine, const ProfileOptions& options) {
   std::optional<ProcessMeter> meter;
   if (options.counters) meter.emplace(engine.process());
   if (runs.warmup_us.empty()) append_runs(runs.samples_us, engine, 1);
-  const int64_t count = options.runs.value_or(kLatencyBudget.runs_of((runs.warmup_us.empty() ? runs.samples_us : runs.warmup_us).back()));
+  const int64_t count =
+      options.runs.value_or(kLatencyBudget.runs_of((runs.warmup_us.empty() ? runs.samples_us : runs.warmup_us).back()));
   announce(options, fmt::format("Timing {}", counted(count, "run")));
   append_runs(runs.samples_us, engine, count - std::ssize(runs.samples_us));
   if (meter) runs.usage = meter->read();
@@ -104,7 +110,8 @@ PlainRuns run_plainly(Engine& engine, const ProfileOptions& options) {
 int64_t runs_to_profile(const Report& report, const PlainRuns& plain, const ProfileOptions& options) {
   constexpr int64_t kUnknownIterations = 100;
   int64_t executions = 1;
-  for (const Report::Node& node : report.nodes) executions += std::min(node.executions.value_or(kUnknownIterations), kProfiledExecutions);
+  for (const Report::Node& node : report.nodes)
+    executions += std::min(node.executions.value_or(kUnknownIterations), kProfiledExecutions);
   const int64_t wanted = options.runs.value_or(kProfilingBudget.runs_of(median(plain.samples_us)));
   return std::clamp<int64_t>(kProfiledExecutions / executions, 1, wanted);
 }
@@ -124,22 +131,28 @@ void take_plain_latency(Report::Latency& latency, const PlainRuns& plain) {
   latency.startup = {{"session_initialization", plain.startup_us}};
 }
 
-void add_kernel_details(Report& report, const ProfiledRuns& profiled, const TimelineStatistics& statistics, bool counters) {
+void add_kernel_details(Report& report, const ProfiledRuns& profiled, const TimelineStatistics& statistics,
+                        bool counters) {
   for (size_t i = 0; i < report.kernels.size(); ++i) {
     Report::Kernel& kernel = report.kernels[i];
     if (!profiled.starts_cold) kernel.first_run_us.reset();
     if (profiled.recording.kernels.empty()) continue;
     const Recording::Kernel& recorded = profiled.recording.kernels[statistics.kernels[i].kernel];
-    if (recorded.executed_macs) kernel.executed_macs = std::llround(static_cast<double>(*recorded.executed_macs) * kernel.calls);
-    if (counters && recorded.regions.regions > 0) kernel.counters = kernel_counters(recorded.regions, std::ssize(statistics.runs));
+    if (recorded.executed_macs)
+      kernel.executed_macs = std::llround(static_cast<double>(*recorded.executed_macs) * kernel.calls);
+    if (counters && recorded.regions.regions > 0)
+      kernel.counters = kernel_counters(recorded.regions, std::ssize(statistics.runs));
   }
   if (profiled.recording.dropped_regions == 0) return;
-  report.warnings.push_back({"dropped-regions", fmt::format("the threads' statistics leave out {}", counted(profiled.recording.dropped_regions, "parallel region"))});
+  report.warnings.push_back(
+      {"dropped-regions", fmt::format("the threads' statistics leave out {}",
+                                      counted(profiled.recording.dropped_regions, "parallel region"))});
 }
 
 }  // namespace
 
-Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, const ProfileOptions& options, const OperatorTable& operators) {
+Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, const ProfileOptions& options,
+               const OperatorTable& operators) {
   check_profile_options(options);
   require_weights(graph->model(), path);
   announce(options, "Analysing");

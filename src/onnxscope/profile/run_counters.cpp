@@ -7,7 +7,9 @@ namespace onnxscope {
 namespace {
 
 Report::Counters counters_per_run(const Usage& usage, int64_t runs) {
-  const auto per_run = [&](std::optional<uint64_t> total) { return total ? Report::Count((*total + runs / 2) / runs) : std::nullopt; };
+  const auto per_run = [&](std::optional<uint64_t> total) {
+    return total ? Report::Count((*total + runs / 2) / runs) : std::nullopt;
+  };
   return {.status = std::string(to_string(usage.counts.status)),
           .ipc = usage.counts.ipc(),
           .llc_miss_rate = usage.counts.llc_miss_rate(),
