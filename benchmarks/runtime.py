@@ -5,6 +5,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,13 +34,15 @@ def ours() -> Callable[[Path, int], Runner]:
     return start
 
 
-def theirs() -> Callable[[Path, int], Runner]:
+def theirs(optimised: bool = True) -> Callable[[Path, int], Runner]:
     import onnxruntime
 
     def start(path: Path, threads: int) -> Runner:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
+        if not optimised:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         return lambda feeds: session.run(None, feeds)
 
@@ -82,9 +85,12 @@ def compare(names: list[str], threads: int, seconds: float) -> None:
     for name in names:
         path, feeds = WORKLOADS[name]()
         our, their = (isolated(measure, engine, path, feeds, threads, seconds) for engine in (ours, theirs))
-        error = relative_error(our, their)
-        # A value that is quantised at run time may round the other way, and the next layers magnify that.
-        assert error < (0.1 if name.endswith("int8") else 1e-3), f"{name} differs from onnxruntime by {error}"
+        # onnxruntime's optimiser moves the int8 model's result by 14%, so that is checked against its plain run. Even
+        # then, a value that is quantised at run time may round the other way, and the next layers magnify that.
+        quantised = name.endswith("int8")
+        expected = isolated(measure, partial(theirs, False), path, feeds, threads, 0) if quantised else their
+        error = relative_error(our, expected)
+        assert error < (0.05 if quantised else 1e-3), f"{name} differs from onnxruntime by {error}"
         steady[name], first[name] = our.steady / their.steady, our.first / their.first
         rows.append(
             [
