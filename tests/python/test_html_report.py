@@ -95,7 +95,7 @@ def test_names_stay_text_and_a_selection_shows_everywhere(show, tmp_path):
 
     page.get_by_label("Findings").get_by_role("button").click()
     expect_selected(page, 7, "/block.0/part.0/op7")
-    page.get_by_role("cell", name="/block.0/part.1/op12").click()
+    page.get_by_role("gridcell", name="/block.0/part.1/op12").click()
     expect_selected(page, 12, "/block.0/part.1/op12")
     page.keyboard.press("ArrowDown")
     expect_selected(page, 13, "/block.0/part.1/op13")

@@ -120,7 +120,7 @@ class TerminalPage {
       }
       return sum;
     };
-    while (total(kComfortableName) > width_) {
+    while (total(std::max(kComfortableName, width_ / 5 * 2 + 2)) > width_) {
       size_t spare = 0;
       const auto rank = [&](size_t i) { return widths[i] > 0 ? columns[i].expendable : 0; };
       for (size_t i = 0; i < widths.size(); ++i) spare = rank(i) > rank(spare) ? i : spare;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -35,10 +36,9 @@ std::string without_provider_suffix(std::string text) {
   return text;
 }
 
-std::string timed_model_line(const Report& report) {
+std::string work_line(const Report& report) {
   if (!report.totals) return "";
-  return fmt::format("{}, {} MACs, {} parameters", model_text(report), macs_text(*report.totals),
-                     count_text(report.totals->params));
+  return fmt::format("{} MACs, {} parameters", macs_text(*report.totals), count_text(report.totals->params));
 }
 
 std::string engine_line(const Report::Engine& engine) {
@@ -120,9 +120,10 @@ std::string counters_line(const Report::Counters& counters) {
 }
 
 Document::Section timing_summary(const Report& report) {
-  Document::Section summary{.lines = {{"Model", timed_model_line(report)},
+  Document::Section summary{.lines = {{"Model", report.model ? model_text(report) : ""},
                                       {"Dimensions", dimensions_text(report)},
-                                      {"Engine", blank_or(report.engine, engine_line)},
+                                      {"Work", work_line(report)},
+{"Engine", blank_or(report.engine, engine_line)},
                                       {"Latency", latency_line(*report.latency)},
                                       {"Time", kernels_line(report)},
                                       {"Start-up", startup_line(*report.latency)},
@@ -143,6 +144,8 @@ std::string fused_operators(const Report& report, const Report::Kernel& kernel) 
       operators.push_back(node.op_type == "BatchNormalization" ? "BN" : node.op_type);
     }
   }
+  // A compiled partition's operator is only its name again.
+  if (kernel.op_type.size() > kLongest && kernel.name.find(kernel.op_type) != std::string::npos && contains_any(kernel.op_type, {"_"})) return "(compiled)";
   if (operators.size() < 2) return kernel.op_type;
   const std::string chain = sentence_of(operators, "+");
   return chain.size() <= kLongest ? chain : fmt::format("{} ({} nodes)", kernel.op_type, operators.size());
@@ -196,7 +199,7 @@ Document::Section kernel_table(const Report& report, const ViewOptions& options)
                                       {"GFLOP/s", Kind::kNumber, judged ? 0 : 7},
                                       {"GB/s", Kind::kNumber, judged ? 6 : 9},
                                       {"of roof", Kind::kNumber, 1},
-                                      {"bound", Kind::kText, 4}}};
+                                      {"bound", Kind::kText, 5}}};
   const std::vector<size_t> shown = dearest_kernels(table, report, options);
   for (const size_t i : shown) {
     const Report::Kernel& kernel = report.kernels[i];
@@ -206,7 +209,7 @@ Document::Section kernel_table(const Report& report, const ViewOptions& options)
                                                       : "";
     table.rows.push_back({owner + kernel.label, fused_operators(report, kernel),
                           show_provider ? without_provider_suffix(kernel.provider) : "",
-                          show_calls ? number_text(kernel.calls) : "", marked_time(kernel), percent_text(kernel.share),
+                          show_calls ? fmt::format("{:g}", std::round(kernel.calls * 100) / 100) : "", marked_time(kernel), percent_text(kernel.share),
                           several_runs ? time_text(kernel.p90_us) : "", several_runs ? percent_text(kernel.spread) : "",
                           report.latency->warmup_runs > 0 ? blank_or(kernel.first_run_us, time_text) : "",
                           kernel.pool_share > 0 ? blank_or(kernel.pool_wait_us, time_text) : "", macs,

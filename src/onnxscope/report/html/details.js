@@ -2,6 +2,9 @@
 
 const DETAILS_MOST_NODES = 60;
 
+// Lets a long name wrap after its slashes.
+const breakable = (name = "") => name.split(/(?<=\/)/).map((part) => [part, element("wbr")]);
+
 function timeRows(kernel) {
   const caveat = { device: "on the device", launch: "only to launch it" }[kernel.time_source];
   return [
@@ -34,7 +37,7 @@ function workRows(item) {
 
 function engineRows(kernel) {
   return [
-    ["Kernel", kernel.name !== kernel.label && kernel.name],
+    ["Kernel", kernel.name !== kernel.label && breakable(kernel.name)],
     ["Provider", kernel.provider?.replace(/ExecutionProvider$/, "")],
     ["Role", kernel.role],
     ["Matched by", kernel.basis !== "none" && kernel.basis],
@@ -52,7 +55,7 @@ function engineRows(kernel) {
 function nodeList(ids, items) {
   const tensors = (values) => (values ?? []).filter((value) => value.name).map(spell.tensor).join(", ");
   const entry = (node) =>
-    element("li", element("b", node.op_type), " ", node.name, element("code", `${tensors(node.inputs)} → ${tensors(node.outputs)}`));
+    element("li", element("b", node.op_type), " ", breakable(node.name), element("code", `${tensors(node.inputs)} → ${tensors(node.outputs)}`));
   const nodes = ids.map((id) => items.nodes[id]).filter(known);
   const more = nodes.length > DETAILS_MOST_NODES && element("li.muted", `and ${nodes.length - DETAILS_MOST_NODES} more`);
   return nodes.length > 0 && element("ul", nodes.slice(0, DETAILS_MOST_NODES).map(entry), more);
@@ -67,7 +70,7 @@ function detailsPanel(items) {
   items.listeners.push((item) => {
     panel.classList.add("open");
     const parts = [
-      element("h3", item.label),
+      element("h3", breakable(item.label)),
       element("p.muted", items.swatch(item), item.op_type),
       part(items.timed ? "Original nodes" : "Shapes", nodeList(item.nodes ?? [], items)),
       items.timed && part("Time", pairs(timeRows(item))),

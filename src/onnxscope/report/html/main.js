@@ -18,7 +18,7 @@ const cards = [
   timelineCard(report, items),
   memoryCard(report, items),
   itemsCard(items),
-  weightsCard(report),
+  !items.timed && weightsCard(report),
   modelCard(report),
   machineCard(report),
 ];

@@ -36,7 +36,7 @@ function paintRoofs(pen, roofs, x, y, right) {
     pen.restore();
   }
   if (roofs.slopes.length === 0) line(pen, [[x.at(x.low), top], [right, top]], theme.text, 1.5);
-  write(pen, `${roofs.dtype} peak ${digits(roofs.gflops)} GFLOP/s`, right - 2, top - 10, theme.muted, "right");
+  write(pen, `${roofs.dtype} peak ${digits(roofs.gflops)} GFLOP/s`, right - 2, top - 17, theme.muted, "right");
 }
 
 function paintRoofline(pen, width, height, { items, kernels, roofs }) {
@@ -44,7 +44,7 @@ function paintRoofline(pen, width, height, { items, kernels, roofs }) {
   const knees = (roofs?.slopes ?? []).map(({ gbps }) => ({ intensity: roofs.gflops / gbps, gflops: roofs.gflops }));
   const points = [...kernels, ...knees, { gflops: roofs?.gflops }];
   const range = (key) => [least(points, (point) => point[key]), most(points, (point) => point[key])];
-  const [x, y] = [logAxis(...range("intensity"), left, width), logAxis(...range("gflops"), bottom, 8)];
+  const [x, y] = [logAxis(...range("intensity"), left, width), logAxis(...range("gflops"), bottom, 14)];
   for (const power of x.powers) {
     line(pen, [[x.at(power), 0], [x.at(power), bottom]]);
     write(pen, spell.count(power), x.at(power), bottom + 10, theme.muted, "center");
@@ -70,7 +70,9 @@ function paintRoofline(pen, width, height, { items, kernels, roofs }) {
 }
 
 function rooflineCard(report, items) {
-  const kernels = items.ranked.filter((item) => item.gflops > 0 && item.intensity > 0);
+  // The rate of a kernel that is both too short to time and of no weight would only stretch the axes.
+  const matters = (item) => !item.too_short || item.share >= 0.005;
+  const kernels = items.ranked.filter((item) => item.gflops > 0 && item.intensity > 0 && matters(item));
   if (kernels.length === 0) return null;
   const roofs = roofsOf(report, kernels);
   const paint = (pen, width, height) => paintRoofline(pen, width, height, { items, kernels, roofs });

@@ -94,12 +94,10 @@ function itemsCard(items) {
   const timedColumns = [
     numberColumn("Time", "median_us", marked),
     numberColumn("Share", "share", spell.percent, 72),
-    numberColumn("p90", "p90_us", spell.time),
     numberColumn("MACs", "macs", spell.count, 76),
     numberColumn("GFLOP/s", "gflops", spell.number, 92),
     numberColumn("GB/s", "gbps", spell.number, 66),
     numberColumn("Of roof", "roof_fraction", spell.percent),
-    textColumn("Bound", "bound", 84),
   ];
   const countedColumns = [
     { name: "Output", width: 190, value: (node) => node.outputs?.[0] && spell.tensor(node.outputs[0]), spell: spell.text },

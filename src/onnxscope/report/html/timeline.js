@@ -83,7 +83,7 @@ function paintMemory(pen, width, height, items, nodes) {
   const peak = most(nodes, (node) => node.live_bytes);
   const yOf = (bytes) => bottom - ((bottom - 8) * bytes) / peak;
   const unit = 1024 ** Math.floor(Math.log2(peak) / 10);
-  for (const tick of roundTicks(0, peak / unit, 4).slice(1)) {
+  for (const tick of roundTicks(0, peak / unit, 5).slice(1)) {
     line(pen, [[left, yOf(tick * unit)], [width, yOf(tick * unit)]]);
     write(pen, spell.bytes(tick * unit), left - 8, yOf(tick * unit), theme.muted, "right");
   }

@@ -61,7 +61,8 @@ function paintTreemap(pen, whole, items, measure) {
     marks.push({ ...box, item: tree.item, note: () => amount(tree) });
     fillMark(pen, box, items.colour(tree.item));
     if (box.width < 40) return;
-    const name = tree.item.label.split("/").filter(present).slice(-2).join("/");
+    // The colour tells the operator already.
+    const name = tree.item.label.split("/").findLast((part) => part && part !== tree.item.op_type) ?? tree.item.label;
     [name, measure.spell(tree.weight)].forEach((text, row) => {
       if (box.height < 18 + 14 * row) return;
       writeWithin(pen, text, box.x + 4, box.y + 10 + 14 * row, box.width - 8, theme["on-series"]);
@@ -90,7 +91,7 @@ function treemapCard(items) {
   const controls = element("select", { "aria-label": "Size boxes by", onchange: () => chart.draw() }, options);
   const paint = (pen, width, height) =>
     paintTreemap(pen, { x: 0, y: 0, width, height }, items, items.measures[controls.selectedIndex]);
-  const chart = new Chart(items, { label: "Treemap", height: 360, paint });
+  const chart = new Chart(items, { label: "Treemap", height: 380, paint });
   const title = items.timed ? "Where the time goes" : "Where the cost is";
   const caption = items.all.some((item) => item.module) ? "by module, coloured by operator" : "by operator";
   return card({ title, caption, controls }, chart.element);
