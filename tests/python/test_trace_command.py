@@ -157,8 +157,9 @@ def test_launch_times_get_no_rate(tmp_path):
     (tmp_path / "t").write_text(generated("1.30.0_threads").read_text().replace("CPUExec", "CUDAExec"))
     result = run("trace", tmp_path / "t")
     assert "launch times" in result.stderr
-    assert "GFLOP/s" not in result.stdout
-    assert "GFLOP/s" in run("trace", generated("1.30.0_threads")).stdout
+    assert "* the time to launch" in result.stdout
+    assert [kernel.gflops for kernel in trace.analyze(tmp_path / "t").kernels] == [None] * 3
+    assert trace.analyze(generated("1.30.0_threads")).kernels[1].gflops == pytest.approx(2 * 128 * 256 * 256 / 245e3)
 
 
 def test_filter_and_grouping():

@@ -123,7 +123,7 @@ Document::Section timing_summary(const Report& report) {
   Document::Section summary{.lines = {{"Model", report.model ? model_text(report) : ""},
                                       {"Dimensions", dimensions_text(report)},
                                       {"Work", work_line(report)},
-{"Engine", blank_or(report.engine, engine_line)},
+                                      {"Engine", blank_or(report.engine, engine_line)},
                                       {"Latency", latency_line(*report.latency)},
                                       {"Time", kernels_line(report)},
                                       {"Start-up", startup_line(*report.latency)},
@@ -145,7 +145,9 @@ std::string fused_operators(const Report& report, const Report::Kernel& kernel) 
     }
   }
   // A compiled partition's operator is only its name again.
-  if (kernel.op_type.size() > kLongest && kernel.name.find(kernel.op_type) != std::string::npos && contains_any(kernel.op_type, {"_"})) return "(compiled)";
+  if (kernel.op_type.size() > kLongest && kernel.name.find(kernel.op_type) != std::string::npos &&
+      contains_any(kernel.op_type, {"_"}))
+    return "(compiled)";
   if (operators.size() < 2) return kernel.op_type;
   const std::string chain = sentence_of(operators, "+");
   return chain.size() <= kLongest ? chain : fmt::format("{} ({} nodes)", kernel.op_type, operators.size());
@@ -209,8 +211,9 @@ Document::Section kernel_table(const Report& report, const ViewOptions& options)
                                                       : "";
     table.rows.push_back({owner + kernel.label, fused_operators(report, kernel),
                           show_provider ? without_provider_suffix(kernel.provider) : "",
-                          show_calls ? fmt::format("{:g}", std::round(kernel.calls * 100) / 100) : "", marked_time(kernel), percent_text(kernel.share),
-                          several_runs ? time_text(kernel.p90_us) : "", several_runs ? percent_text(kernel.spread) : "",
+                          show_calls ? fmt::format("{:g}", std::round(kernel.calls * 100) / 100) : "",
+                          marked_time(kernel), percent_text(kernel.share), several_runs ? time_text(kernel.p90_us) : "",
+                          several_runs ? percent_text(kernel.spread) : "",
                           report.latency->warmup_runs > 0 ? blank_or(kernel.first_run_us, time_text) : "",
                           kernel.pool_share > 0 ? blank_or(kernel.pool_wait_us, time_text) : "", macs,
                           blank_or(kernel.gflops, number_text), blank_or(kernel.gbps, number_text),
