@@ -51,21 +51,31 @@ std::vector<Dim> count_runs(const Graph& graph, const Inference& inference) {
 
 // Tries other assumptions where the model contradicts the usual ones, and otherwise reports the first contradiction.
 void infer_concrete(Analysis& analysis, const InputOptions& options, const OperatorTable& operators) {
+  const Graph& graph = *analysis.graph;
+  Inputs& inputs = analysis.inputs;
   std::optional<Error> first;
   for (int assumptions = 0; assumptions < kAssumptionSets; ++assumptions) {
-    analysis.inputs = bind_inputs(*analysis.graph, options, assumptions);
+    inputs = bind_inputs(graph, options, assumptions);
     try {
-      analysis.concrete.inference =
-          infer(*analysis.graph, analysis.inputs.concrete, {&operators, analysis.inputs.concrete_names});
+      analysis.concrete.inference = infer(graph, inputs.concrete, {&operators, inputs.concrete_names});
       return;
     } catch (const Error& error) {
-      const std::vector<Warning>& warnings = analysis.inputs.warnings;
-      const auto assumed = std::ranges::find(warnings, "assumed-dimension", &Warning::kind);
-      if (error.kind() != ErrorKind::kBadInput || assumed == warnings.end()) throw;
-      if (!first) first.emplace(error.kind(), fmt::format("{}. onnxscope {}", error.what(), assumed->message));
+      if (error.kind() != ErrorKind::kBadInput) throw;
+      const auto assumed = std::ranges::find(inputs.warnings, "assumed-dimension", &Warning::kind);
+      const bool may_retry = assumed != inputs.warnings.end();
+      if (!first)
+        first =
+            may_retry ? Error(error.kind(), fmt::format("{}. onnxscope {}", error.what(), assumed->message)) : error;
+      if (!may_retry) break;
     }
   }
-  throw Error(*first);
+  // With private operators, a model is meant for a runtime whose rules we do not know, and its shapes are partly
+  // guessed.
+  if (std::ranges::all_of(graph.nodes(), [&](const Node& node) { return operators.find(node) != nullptr; }))
+    throw Error(*first);
+  inputs = bind_inputs(graph, options);
+  inputs.warnings.push_back({"contradiction", first->what()});
+  analysis.concrete.inference = infer(graph, inputs.concrete, {&operators, inputs.concrete_names, false});
 }
 
 void check_dimension_names(const Analysis& analysis, const InputOptions& options) {
@@ -81,7 +91,9 @@ void check_dimension_names(const Analysis& analysis, const InputOptions& options
 
 Costs infer_symbolic(const Analysis& analysis, const OperatorTable& operators) {
   const Graph& graph = *analysis.graph;
-  Inference inference = infer(graph, analysis.inputs.symbolic, {&operators, analysis.inputs.symbolic_names, false});
+  Inference inference =
+      infer(graph, analysis.inputs.symbolic,
+            {&operators, analysis.inputs.symbolic_names, false, analysis.concrete.inference.executions});
   for (size_t scope = 0; scope < inference.executions.size(); ++scope) {
     Dim& executions = inference.executions[scope];
     if (executions.is_unknown()) executions = analysis.concrete.inference.executions[scope];

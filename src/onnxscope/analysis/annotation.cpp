@@ -43,6 +43,22 @@ Fact::Kind declared_kind(const TypeProto& type) {
   return Fact::declared(type, [](std::string_view) { return Dim::unknown(); }).kind;
 }
 
+// Runtimes accept nodes in any order, but the onnx package's checker does not.
+void sort_nodes(GraphProto& target, const Graph& graph, const Scope& scope) {
+  if (std::ranges::is_sorted(scope.nodes)) return;
+  std::unordered_map<std::string_view, size_t> steps;
+  for (size_t step = 0; step < scope.nodes.size(); ++step) {
+    for (const ValueId output : graph.node(scope.nodes[step]).outputs) {
+      if (output != kAbsent) steps[graph.value(output).name] = step;
+    }
+  }
+  std::ranges::stable_sort(target.node.pointers, {}, [&](const MessagePtr& node) {
+    size_t last = 0;
+    for (const std::string& output : static_cast<const NodeProto&>(*node).output) last = std::max(last, steps[output]);
+    return last;
+  });
+}
+
 void annotate_scope(GraphProto& target, ScopeId id, const Graph& graph, const std::vector<Fact>& facts) {
   const Scope& scope = graph.scope(id);
   std::unordered_map<std::string_view, ValueId> values;
@@ -78,6 +94,7 @@ void annotate_scope(GraphProto& target, ScopeId id, const Graph& graph, const st
       if (subgraph != kAbsent) annotate_scope(attribute.g.edit(), subgraph, graph, facts);
     }
   }
+  sort_nodes(target, graph, scope);
 }
 
 // With the dimensions that the user gave as numbers, and the others as symbols.

@@ -62,6 +62,7 @@ class Walker final : public Surroundings {
 
   std::vector<Fact> infer(ScopeId id, std::vector<Fact> inputs) override {
     const Scope& scope = graph_.scope(id);
+    if (ruled_out(id)) fail("these inputs do not take this branch");
     require(inputs.size() == scope.inputs.size(), "its subgraph has {} inputs, but {} are expected",
             scope.inputs.size(), inputs.size());
     if ((body_nodes_ += std::ssize(scope.nodes) + 1) > limits::kRepeatedInferences + 4 * std::ssize(graph_.nodes())) {
@@ -81,6 +82,18 @@ class Walker final : public Surroundings {
   void set_executions(ScopeId subgraph, const Dim& count) override { result_.executions[subgraph] = count; }
 
  private:
+  bool ruled_out(ScopeId branch) const {
+    return !options_.executions.empty() && options_.executions[branch] == 0 &&
+           graph_.node(graph_.scope(branch).owner).is("If");
+  }
+
+  // A size that is open only because something upstream is unknown leaves the node uncounted, not the totals open.
+  void require_no_guess(const Dim& figure) const {
+    for (const std::string& symbol : figure.symbols()) {
+      if (const auto reason = sizes_.why_guessed(symbol)) throw NotKnown(*reason);
+    }
+  }
+
   void infer_nodes(const Scope& scope) {
     std::vector<const Fact*> inputs;
     std::vector<Fact> outputs;
@@ -148,6 +161,7 @@ class Walker final : public Surroundings {
   void record_cost(const Cost& cost, const OpContext& context) {
     const Node& node = context.node();
     if (cost.macs.is_unknown()) throw NotKnown(fmt::format("the sizes in {} are unknown", describe(node)));
+    require_no_guess(cost.macs + cost.other_flops);
     Dim bytes = cost.bytes ? *cost.bytes : output_bytes(context);
     for (int i = 0; !cost.bytes && i < context.input_count(); ++i) {
       const bool repeated = i > 0 && node.inputs[i] == node.inputs[0];

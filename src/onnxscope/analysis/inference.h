@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct InferenceOptions {
   NamedDims names;
   // Whether a node that its inputs contradict is an error. Otherwise its outputs are unknown, for that reason.
   bool strict = true;
+  // Those of an inference with numbers, if there was one: branches that it did not take are passed over.
+  std::span<const Dim> executions;
 };
 
 // Of one execution. Without `why_unknown`, a figure may still be unknown by itself, as the bytes of strings are.

@@ -45,6 +45,15 @@ Dim OpenSizes::named(const std::string& name, const Node& node, const Dim& at_mo
   return size;
 }
 
+Dim OpenSizes::guessed(const std::string& name, const Node& node, const std::shared_ptr<const std::string>& doubt) {
+  return named(name, node, Dim::unknown(), *(guesses_[name] = doubt));
+}
+
+std::shared_ptr<const std::string> OpenSizes::why_guessed(const std::string& symbol) const {
+  const auto found = guesses_.find(symbol);
+  return found != guesses_.end() ? found->second : nullptr;
+}
+
 void OpenSizes::complete(const Node& node, ValueId value, Fact& fact, const std::shared_ptr<const std::string>& doubt) {
   const bool lost_contents =
       doubt && !fact.constant && !fact.symbolic && surely_at_least(limits::kRank, fact.elements());
@@ -58,7 +67,7 @@ void OpenSizes::complete(const Node& node, ValueId value, Fact& fact, const std:
       };
       if (!doubt || is_placeholder(name)) return Dim::unknown();
       if (const std::optional<Dim> known = value_of(name) ? value_of(name) : parse_dim(name, value_of)) return *known;
-      return named(std::string(name), node, Dim::unknown(), *doubt);
+      return guessed(std::string(name), node, doubt);
     });
     if (declared.container && !fact.shape) fact = declared;
     if (fact.type == DataType::kUndefined) fact.type = declared.type;
@@ -75,8 +84,7 @@ void OpenSizes::complete(const Node& node, ValueId value, Fact& fact, const std:
     const std::string role = output == std::ssize(node.outputs) ? fmt::format("{}_dim{}", graph_.value(value).name, i)
                              : output == 0                      ? fmt::format("dim{}", i)
                                                                 : fmt::format("output{}_dim{}", output, i);
-    (*fact.shape)[i] =
-        doubt ? named(made_name(node, role), node, Dim::unknown(), *doubt) : open(node, role, Dim::unknown());
+    (*fact.shape)[i] = doubt ? guessed(made_name(node, role), node, doubt) : open(node, role, Dim::unknown());
   }
 }
 

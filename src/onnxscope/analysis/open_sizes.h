@@ -23,7 +23,11 @@ class OpenSizes {
   void complete(const Node& node, ValueId value, Fact& fact, const std::shared_ptr<const std::string>& doubt);
   void complete_outputs(const Node& node, std::span<Fact> outputs, const std::shared_ptr<const std::string>& doubt);
 
+  // The doubt that a symbol stands for; null for one that depends on the data.
+  std::shared_ptr<const std::string> why_guessed(const std::string& symbol) const;
+
  private:
+  Dim guessed(const std::string& name, const Node& node, const std::shared_ptr<const std::string>& doubt);
   Dim named(const std::string& name, const Node& node, const Dim& at_most, std::string reason);
   void adopt_declared_names(const Node& node, std::span<Fact> outputs);
 
@@ -31,6 +35,7 @@ class OpenSizes {
   const NamedDims& names_;
   std::map<std::string, OpenSize, std::less<>>& sizes_;
   std::set<std::string_view> reserved_;  // the names of the inputs' dimensions
+  std::map<std::string, std::shared_ptr<const std::string>> guesses_;
   NodeId last_opener_ = kAbsent;
 };
 

@@ -18,11 +18,17 @@ int64_t floor_quotient(int64_t a, int64_t b) {
 
 uint64_t magnitude(int64_t value) { return value < 0 ? -static_cast<uint64_t>(value) : value; }
 
+// An author may name a dimension "past + seq".
+std::string factor_text(const Atom& atom) {
+  const bool needs_brackets = atom.kind == Atom::Kind::kSymbol && atom.text.find_first_of("+-*/") != std::string::npos;
+  return needs_brackets ? "(" + atom.text + ")" : atom.text;
+}
+
 std::string factors_text(const Term& term) {
   std::string text;
   for (auto atom = term.factors.begin(); atom != term.factors.end();) {
     const auto next = std::upper_bound(atom, term.factors.end(), *atom, atom_before);
-    text += (text.empty() ? "" : "*") + (*atom)->text + (next - atom > 1 ? fmt::format("**{}", next - atom) : "");
+    text += (text.empty() ? "" : "*") + factor_text(**atom) + (next - atom > 1 ? fmt::format("**{}", next - atom) : "");
     atom = next;
   }
   return text;
@@ -47,8 +53,9 @@ Dim quotient_atom(const Dim& a, const Dim& b) {
                 std::floor(top.most / (top.most < 0 ? largest : smallest))};
   }
   const auto operand = [](const Dim& dim) {
-    const bool bare = dim.is_constant() || (lone_atom(dim) != nullptr && Polynomial::constant_of(dim) == 0);
-    return bare ? dim.text() : "(" + dim.text() + ")";
+    if (const Atom* atom = lone_atom(dim); atom != nullptr && Polynomial::constant_of(dim) == 0)
+      return factor_text(*atom);
+    return dim.is_constant() ? dim.text() : "(" + dim.text() + ")";
   };
   return Polynomial::from_atom(
       {Atom::Kind::kQuotient, fmt::format("({}//{})", operand(a), operand(b)), interval, a, b});
@@ -178,6 +185,7 @@ std::optional<int64_t> Dim::upper_bound() const {
 std::string Dim::text() const {
   if (is_constant()) return std::to_string(constant_);
   if (is_unknown()) return "?";
+  if (const Atom* atom = lone_atom(*this); atom != nullptr && constant_ == 0) return atom->text;
   std::string text;
   for (const Term& term : Polynomial::terms_of(*this)) {
     const bool negative = term.coefficient < 0;

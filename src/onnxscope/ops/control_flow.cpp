@@ -1,4 +1,6 @@
 #include "onnxscope/ops/control_flow.h"
+#include <algorithm>
+
 #include "onnxscope/base/limits.h"
 #include "onnxscope/ops/families.h"
 #include "onnxscope/ops/rules.h"
@@ -84,18 +86,26 @@ Fact stacked(const Fact& item, int64_t axis, const Dim& count) {
   return stack;
 }
 
-// How many iterations run before the body's own condition ends the loop, found by following its small values.
-std::optional<int64_t> follow_iterations(const OpContext& context, std::vector<Fact> inputs, int64_t outputs,
-                                         int64_t at_most) {
-  for (int64_t done = 0; done < std::min(at_most, limits::kFollowedIterations); ++done) {
-    inputs[0] = Fact::of(Tensor::from_ints({{done}}, {}));
-    const std::vector<Fact> results = infer_body(context, "body", inputs, outputs);
-    if (!results[0].constant) return std::nullopt;
-    if (results[0].constant->int_at(0) == 0) return done + 1;
-    std::copy_n(results.begin(), inputs.size() - 1, inputs.begin() + 1);
+struct FollowedLoop {
+  int64_t trips;
+  std::vector<Fact> results;  // of the last iteration
+};
+
+// Goes through a loop one iteration at a time, for a condition or a shape that its small values decide.
+std::optional<FollowedLoop> follow_iterations(const OpContext& context, std::vector<Fact> inputs, bool goes_on,
+                                              int64_t at_most) {
+  if (goes_on && at_most > limits::kFollowedIterations) return std::nullopt;
+  for (int64_t trips = 1; trips <= std::min(at_most, limits::kFollowedIterations); ++trips) {
+    inputs[0] = Fact::of(Tensor::from_ints({{trips - 1}}, {}));
+    std::vector<Fact> results = infer_body(context, "body", inputs, context.output_count() + 1);
+    if (!goes_on && !results[0].constant) break;
+    if (trips == at_most || (!goes_on && results[0].constant->int_at(0) == 0)) return {{trips, std::move(results)}};
+    std::copy_n(results.begin() + 1, inputs.size() - 2, inputs.begin() + 2);
   }
-  return at_most <= limits::kFollowedIterations ? std::optional(at_most) : std::nullopt;
+  return std::nullopt;
 }
+
+bool has_open_size(const Fact& fact) { return !fact.elements().is_constant(); }
 
 void loop_shape(OpContext& context) {
   forget_default_types(context);
@@ -115,11 +125,17 @@ void loop_shape(OpContext& context) {
 
   const bool goes_on = !context.has_input(1) || (results[0].constant && results[0].constant->int_at(0) != 0);
   Dim trips = starts == 0 ? 0 : goes_on ? starts * limit : Dim::unknown();
-  if (trips.is_unknown() && starts == 1 && (limit.is_constant() || !context.has_input(0))) {
-    if (const auto count = follow_iterations(context, first, body_outputs, limit.constant().value_or(INT64_MAX))) {
-      trips = *count;
+  const bool sizes_open_inside =
+      std::ranges::any_of(results, has_open_size) &&
+      std::ranges::none_of(first, [](const Fact& fact) { return fact.shape && has_open_size(fact); });
+  if ((trips.is_unknown() || sizes_open_inside) && starts == 1 && (limit.is_constant() || !context.has_input(0))) {
+    auto followed = follow_iterations(context, first, goes_on, limit.constant().value_or(INT64_MAX));
+    infer_body(context, "body", inputs, body_outputs);  // the body's own facts must hold for every iteration
+    if (followed) {
+      trips = followed->trips;
+      results = std::move(followed->results);
+      std::copy_n(results.begin() + 1, carried, inputs.begin() + 2);
     }
-    results = infer_body(context, "body", inputs, body_outputs);
   }
   if (trips.is_unknown()) trips = context.data_dependent("trips", limit);
   set_executions(context, "body", trips);

@@ -134,7 +134,7 @@ float ResizeAttributes::common_scale(std::span<const float> ratios) const {
 }
 
 void add_resize_operators(OperatorTable& table) {
-  table.add({kOnnx, "Resize", 10, {2, 4}, 1, resize_shape, resize_cost, inputs_at(1, 2, 3)});
+  table.add({kOnnx, "Resize", 10, {1, 4}, 1, resize_shape, resize_cost, inputs_at(1, 2, 3)});
   table.add({kOnnx, "Upsample", 1, {1, 2}, 1, resize_shape, resize_cost, inputs_at(1)});
 }
 

@@ -33,7 +33,8 @@ std::string shape_text(const Report::Extents& shape) {
   for (const Report::Extent& extent : *shape) {
     const auto* formula = std::get_if<std::string>(&extent);
     const std::string size = formula == nullptr ? std::to_string(std::get<int64_t>(extent)) : *formula;
-    text += (text.empty() ? "" : "×") + (contains_any(size, {" "}) && shape->size() > 1 ? "(" + size + ")" : size);
+    text += (text.empty() ? "" : "×") +
+            (contains_any(size, {" "}) && !size.ends_with(')') && shape->size() > 1 ? "(" + size + ")" : size);
   }
   return shape->empty() ? "scalar" : text;
 }
