@@ -3,6 +3,7 @@ project(onnxscope VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXSCOPE_PYTHON "Build the Python module" ${SKBUILD})
 option(ONNXSCOPE_TESTS "Build the C++ tests and benchmarks" OFF)
+option(ONNXSCOPE_UNITY "Compile sources in batches: quicker from scratch, slower after an edit" ${SKBUILD})
 option(ONNXSCOPE_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Toolchain.cmake)

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on all C++ code, or on the files named: tidy.py BUILD_FOLDER [FILE...].
+"""Runs clang-tidy on all C++ code, or on the files and folders named: tidy.py BUILD_FOLDER [PATH...].
 
 Most of clang-tidy's time goes into the standard library's headers, so the sources of one folder are checked as one
 translation unit. Names in unnamed namespaces must therefore be unique within a folder.
@@ -11,6 +11,7 @@ import shlex
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,23 +25,31 @@ def preprocessor_flags(command: str) -> list[str]:
     return flags + [f"-isystem{words[i + 1]}" for i, word in enumerate(words) if word == "-isystem"]
 
 
-def check(unit: Path, flags: list[str]) -> str:
+def compiled_sources(build: Path) -> Iterator[tuple[Path, list[str]]]:
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        unit = Path(entry["file"])
+        is_batch = unit.parent.name == "Unity"
+        for source in map(Path, re.findall('#include "(.*)"', unit.read_text())) if is_batch else [unit]:
+            if source.is_relative_to(ROOT) and not source.is_relative_to(build) and ".venv" not in source.parts:
+                yield source, preprocessor_flags(entry["command"])
+
+
+def check(unit: Path, flags: list[str]) -> bool:
     command = [CLANG_TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", str(unit), "--", *flags]
     result = subprocess.run([*command, "-DHWY_COMPILE_ONLY_STATIC"], capture_output=True, text=True)
-    return result.stdout + result.stderr if result.returncode else ""
+    print(result.stdout + result.stderr if result.returncode else f"clang-tidy: {unit.stem} is clean", flush=True)
+    return result.returncode == 0
 
 
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     chosen = {Path(name).resolve() for name in sys.argv[2:]}
     groups: dict[Path, dict[Path, list[str]]] = defaultdict(dict)
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        ours = source.is_relative_to(ROOT) and not source.is_relative_to(build) and ".venv" not in source.parts
-        if ours and (not chosen or source in chosen):
+    for source, flags in compiled_sources(build):
+        if not chosen or {source, source.parent} & chosen:
             # A Highway source includes itself once per target, so it must stand alone.
-            alone = "HWY_TARGET_INCLUDE" in source.read_text("utf-8") or source.parts[-2] in ("benchmarks", "fuzz")
-            groups[source if alone else source.parent][source] = preprocessor_flags(entry["command"])
+            alone = "HWY_TARGET_INCLUDE" in source.read_text("utf-8")
+            groups[source if alone else source.parent][source] = flags
 
     units = {}
     for place, sources in sorted(groups.items(), key=lambda group: -len(group[1])):
@@ -49,9 +58,7 @@ def main() -> int:
         unit.write_text("".join(f'#include "{source}"\n' for source in sorted(sources)))
         units[unit] = next(iter(sources.values()))
     with ThreadPoolExecutor(int(os.environ.get("JOBS", os.cpu_count() or 1))) as pool:
-        findings = "".join(pool.map(check, units, units.values()))
-    print(findings or f"clang-tidy: {sum(map(len, groups.values()))} files are clean")
-    return bool(findings)
+        return list(pool.map(check, units, units.values())).count(False)
 
 
 if __name__ == "__main__":

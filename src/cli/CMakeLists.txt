@@ -2,7 +2,7 @@ sources_in(sources ${CMAKE_CURRENT_SOURCE_DIR})
 add_executable(onnxscope_cli ${sources})
 use_house_flags(onnxscope_cli)
 target_link_libraries(onnxscope_cli PRIVATE onnxscope CLI11::CLI11)
-target_precompile_headers(onnxscope_cli PRIVATE ${ONNXSCOPE_COMMON_HEADERS})
+compile_quickly(onnxscope_cli)
 set_target_properties(onnxscope_cli PROPERTIES OUTPUT_NAME onnxscope RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(SKBUILD)

@@ -4,6 +4,6 @@ use_house_flags(onnxscope_tests)
 # Test bodies are long and run once: optimising them would only lengthen the build.
 target_compile_options(onnxscope_tests PRIVATE -O0)
 target_link_libraries(onnxscope_tests PRIVATE onnxscope hwy::hwy GTest::gmock GTest::gtest_main)
-target_precompile_headers(onnxscope_tests PRIVATE <gmock/gmock.h> ${ONNXSCOPE_COMMON_HEADERS})
+compile_quickly(onnxscope_tests <gmock/gmock.h>)
 set_target_properties(onnxscope_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_test(NAME onnxscope_tests COMMAND onnxscope_tests)
