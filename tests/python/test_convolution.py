@@ -163,6 +163,20 @@ def test_a_window_far_larger_than_its_input_is_not_padded_out():
     )
 
 
+def test_the_taps_between_far_strides_are_skipped():
+    x, reach = np.float32([[[1, 3, 2]]]), 2**30
+    assert run_node("MaxPool", x, kernel_shape=[2 * reach - 1], pads=[2 * reach - 2] * 2, strides=[reach]).tolist() == [
+        [[1, 3, 2]]
+    ]
+
+
+def test_a_vast_dilation_is_an_error_rather_than_an_allocation():
+    with pytest.raises(onnxscope.Error, match="would spread"):
+        run_node(
+            "Conv", np.ones((1, 1, 3), np.float32), np.ones((1, 1, 3), np.float32), dilations=[2**28], pads=[2**28] * 2
+        )
+
+
 def test_a_convolution_over_no_channels_gives_its_bias():
     y = run_node("Conv", np.ones((1, 0, 3), np.float32), np.ones((2, 0, 2), np.float32), np.float32([5, 7]))
     assert y.tolist() == [[[5, 5], [7, 7]]]

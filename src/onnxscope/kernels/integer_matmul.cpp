@@ -152,7 +152,7 @@ class BlockQuantizedProduct {
     parallel_for("block-quantised product", q_.n, round_up(ceil_div(131072, (m + 3) * (q_.k + 1)), at_once),
                  [&](int64_t begin, int64_t end) {
                    thread_local simd::Scratch scratch;
-                   auto* weights = scratch.get<float>(at_once * stride);
+                   auto* weights = scratch.get<float>(std::min(at_once, q_.n) * stride);
                    for (int64_t first = begin; first < end; first += at_once) {
                      const int64_t rows = std::min(at_once, end - first);
                      widen(call, first, rows, weights);

@@ -61,7 +61,7 @@ void float8_gemm_shape(OpContext& context) {
   gemm_shape(context);
 }
 
-void gelu_product_shape(OpContext& context) { require_elements(context, 2, set_product_shape(context, 1).n); }
+void gelu_product_shape(OpContext& context) { require_shape(context, 2, {set_product_shape(context, 1).n}); }
 Cost gelu_product_cost(const OpContext& context) { return product_cost(context, 1, {2}, 1); }
 
 void integer_product_shape(OpContext& context) {

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "onnxscope/base/checked.h"
-#include "onnxscope/base/limits.h"
 
 namespace onnxscope::simd {
 namespace {
 
 constexpr int64_t kWidestVector = 16;
+constexpr int64_t kMostSpread = 256;
 
 // The range of i in [0, count) for which start + i * step lies in [0, size).
 std::pair<int64_t, int64_t> steps_inside(int64_t start, int64_t step, int64_t count, int64_t size) {
@@ -25,6 +25,8 @@ void visit_tap_runs(SlidingAxes axes, TapRun outer, FunctionRef<void(const TapRu
   for (int64_t tap = first_tap; tap < end_tap; ++tap) {
     const int64_t start = tap * axis.dilation - axis.pad;
     const auto [first, end] = steps_inside(start, axis.stride, axis.output, axis.input);
+    if (first == end && first > 0 && start + (first - 1) * axis.stride < 0)
+      tap += ceil_div(-start - (first - 1) * axis.stride, axis.dilation) - 1;
     for (int64_t i = first; i < end; ++i) {
       const TapRun run{outer.tap * axis.taps + tap, outer.output * axis.output + i,
                        outer.input * axis.input + start + i * axis.stride, end - i};
@@ -48,9 +50,11 @@ void repeat_offsets(std::vector<int64_t>& offsets, int64_t count, int64_t step) 
   for (size_t i = inner; i < offsets.size(); ++i) offsets[i] = offsets[i - inner] + step;
 }
 
-void require_room(int64_t floats) {
-  if (floats > limits::kTensorBytes / 64)
-    fail(ErrorKind::kLimit, "the padded input has {} elements in each channel", floats);
+// Real dilations and pads stay far below this.
+void require_modest(int64_t padded, int64_t data) {
+  if (padded / kMostSpread > data + 16384) {
+    fail(ErrorKind::kLimit, "padding and dilation would spread {} elements of a channel over {}", data, padded);
+  }
 }
 
 }  // namespace
@@ -74,7 +78,8 @@ PaddedLayout::PaddedLayout(SlidingAxes axes)
   const SlidingAxis& last = axes.back();
   const int64_t reach = checked_mul(last.taps - 1, last.dilation);
   const int64_t phases = std::min(last.stride, reach + 1), phase_length = last.output + reach / last.stride;
-  require_room(size = checked_mul(phases, phase_length));
+  size = checked_mul(phases, phase_length);
+  require_modest(size, input_size + output_size);
   for (int64_t at = 0; at <= reach; at += last.dilation) {
     tap_offsets.push_back(at % last.stride * phase_length + at / last.stride);
   }
@@ -89,7 +94,7 @@ PaddedLayout::PaddedLayout(SlidingAxes axes)
     // With one tap, the rows that the stride skips need no place.
     const int64_t skip = axis->taps == 1 ? axis->stride : 1;
     const int64_t rows = ceil_div(padded_extent(*axis), skip);
-    require_room(checked_mul(size, rows));
+    require_modest(checked_mul(size, rows), input_size + output_size);
     repeat_offsets(tap_offsets, axis->taps, checked_mul(axis->dilation, size));
     repeat_offsets(line_offsets, axis->output, checked_mul(axis->stride / skip, size));
     const std::vector<Copy> inner = std::exchange(copies, {});
