@@ -99,3 +99,8 @@ def test_operators_that_onnxruntime_runs_only_on_a_gpu(rng):
 def test_operands_of_the_wrong_size_are_errors(rng, op, shapes, message):
     with pytest.raises(Error, match=message):
         run_node(op, *(floats(rng, *shape) for shape in shapes))
+
+
+def test_an_omitted_operand_is_an_error(rng):
+    with pytest.raises(Error, match="input 2 is missing"):
+        run_node("InstanceNormalization", floats(rng, 1, 4, 2), floats(rng, 4), None)

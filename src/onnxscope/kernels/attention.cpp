@@ -19,9 +19,9 @@ struct StandardAttention {
     attention.query = heads_of(call.input(0), query_heads);
     set_keys_and_values(attention, call, heads_of(call.input(1), key_heads), heads_of(call.input(2), key_heads),
                         kPastKey);
-    attention.output = call.output(0).mutable_data<float>();
+    attention.output = output_floats(call, 0);
     attention.output_heads_first = call.input(0).rank() == 4;
-    attention.scores = output_floats(call, 3);
+    attention.scores = optional_output_floats(call, 3);
 
     Tensor converted_mask;
     if (const Tensor* mask = call.optional_input(kMask)) {

@@ -29,8 +29,9 @@ simd::Moments batch_statistics(const KernelCall& call, const BatchNormAttributes
                                int64_t channel) {
   const simd::Moments stored{input_floats(call, 3)[channel], input_floats(call, 4)[channel]};
   const simd::Moments used = attributes.training ? channel_moments(input_floats(call, 0), split, channel) : stored;
-  if (float* mean = output_floats(call, 1)) mean[channel] = std::lerp(used.mean, stored.mean, attributes.momentum);
-  if (float* variance = output_floats(call, 2)) {
+  if (float* mean = optional_output_floats(call, 1))
+    mean[channel] = std::lerp(used.mean, stored.mean, attributes.momentum);
+  if (float* variance = optional_output_floats(call, 2)) {
     variance[channel] = std::lerp(used.variance, stored.variance, attributes.momentum);
   }
   return used;
@@ -52,7 +53,7 @@ void batch_norm(const KernelCall& call, const BatchNormAttributes& attributes) {
   if (input.size() == 0) return;
 
   const auto* x = input.data<float>();
-  auto* y = call.output(0).mutable_data<float>();
+  auto* y = output_floats(call, 0);
   const int64_t size = split.inner == 1 ? split.extent : split.inner;
   for_each_row("batch norm", input.size() / size, size, [&](int64_t row) {
     if (split.inner == 1) return simd::normalize(x + row * size, 0, 1, scales, shifts, y + row * size, size);

@@ -54,7 +54,7 @@ struct MaskedAttention {
   void finish(const KernelCall& call, Attention& attention) const {
     if (call.has_input(mask_input)) attention.bias = bias_from(call.input(mask_input), attention.key);
     attention.second_bias = ScoreOperand(call.optional_input(score_bias_input));
-    attention.output = call.output(0).mutable_data<float>();
+    attention.output = output_floats(call, 0);
     attend(attention);
   }
 
@@ -143,7 +143,7 @@ class ProjectedAttention {
                 weights.get(),
                 projected,
                 columns,
-                {.column_bias = input_floats(call, ProjectedAttentionInputs::kBias)}});
+                {.column_bias = optional_input_floats(call, ProjectedAttentionInputs::kBias)}});
     return projected;
   }
 

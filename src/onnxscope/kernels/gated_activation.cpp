@@ -45,7 +45,7 @@ void for_each_biased_row(const KernelCall& call,
   for_each_row("bias and activation", call.input(0).size() / width, 4 * width, [&](int64_t row) {
     thread_local simd::Scratch scratch;
     auto* biased = scratch.get<float>(width);
-    simd::binary(Binary::kAdd, input_floats(call, 0) + row * width, call.input(1).data<float>(), biased, width);
+    simd::binary(Binary::kAdd, input_floats(call, 0) + row * width, input_floats(call, 1), biased, width);
     finish(row, biased, output_floats(call, 0) + row * size, size);
   });
 }
@@ -70,7 +70,7 @@ Kernel make_bias_split_gelu(KernelSetup& /*setup*/) {
 Kernel make_bias_add(KernelSetup& /*setup*/) {
   return [](KernelCall& call) {
     for_each_biased_row(call, [&](int64_t row, float* x, float* y, int64_t size) {
-      simd::binary(Binary::kAdd, x, call.input(2).data<float>() + row * size, y, size);
+      simd::binary(Binary::kAdd, x, input_floats(call, 2) + row * size, y, size);
     });
   };
 }

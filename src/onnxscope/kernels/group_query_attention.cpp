@@ -45,8 +45,9 @@ class GroupQueryStep : GroupQueryInputs {
     attention.sequences = sequences_;
     attention.bias = ScoreOperand(call_.optional_input(kScoreBias));
     const std::vector<float> zeros(settings_.has_zero_sinks ? settings_.query_heads : 0);
-    attention.sinks = call_.has_input(kHeadSink) || zeros.empty() ? input_floats(call_, kHeadSink) : zeros.data();
-    attention.output = call_.output(0).mutable_data<float>();
+    attention.sinks =
+        call_.has_input(kHeadSink) || zeros.empty() ? optional_input_floats(call_, kHeadSink) : zeros.data();
+    attention.output = output_floats(call_, 0);
     attend(attention);
   }
 

@@ -64,10 +64,10 @@ Kernel make_layer_norm(KernelSetup& setup) {
     const AxisSplit split(input.shape(), normalize_axis(attributes.axis, input.rank()), input.rank() - 1);
     const int64_t size = split.extent;
     const BroadcastRows scale(&call.input(1), input.shape(), size), bias(call.optional_input(2), input.shape(), size);
-    const RowNorm norm{centers, attributes.epsilon, centers ? output_floats(call, 1) : nullptr,
-                       output_floats(call, centers ? 2 : 1)};
+    const RowNorm norm{centers, attributes.epsilon, centers ? optional_output_floats(call, 1) : nullptr,
+                       optional_output_floats(call, centers ? 2 : 1)};
     const auto* x = input.data<float>();
-    auto* y = call.output(0).mutable_data<float>();
+    auto* y = output_floats(call, 0);
     for_each_row("layer norm", split.outer, 3 * size,
                  [&](int64_t row) { norm(row, x + row * size, scale[row], bias[row], y + row * size, size); });
   };
@@ -81,11 +81,11 @@ Kernel make_skip_norm(KernelSetup& setup) {
     const Tensor& input = call.input(0);
     const int64_t size = input.dim(-1);
     const BroadcastRows skip(&call.input(1), input.shape(), size);
-    const RowNorm norm{centers, epsilon, output_floats(call, 1), output_floats(call, 2)};
-    const auto* gamma = call.input(2).data<float>();
-    const float* beta = centers ? input_floats(call, 3) : nullptr;
-    const float* bias = input_floats(call, centers ? 4 : 3);
-    auto* y = call.output(0).mutable_data<float>();
+    const RowNorm norm{centers, epsilon, optional_output_floats(call, 1), optional_output_floats(call, 2)};
+    const auto* gamma = input_floats(call, 2);
+    const float* beta = centers ? optional_input_floats(call, 3) : nullptr;
+    const float* bias = optional_input_floats(call, centers ? 4 : 3);
+    auto* y = output_floats(call, 0);
     float* sums = call.has_output(3) ? output_floats(call, 3) : y;
     for_each_row("skip layer norm", AxisSplit(input.shape(), input.rank() - 1).outer, 4 * size, [&](int64_t row) {
       float* sum = sums + row * size;
@@ -119,7 +119,7 @@ Kernel make_embed_norm(KernelSetup& setup) {
   return [norm = RowNorm{true, setup.attributes().real("epsilon", kContribEpsilon)}](KernelCall& call) {
     const Tensor& ids = call.input(0);
     const int64_t size = call.input(2).dim(1), length = ids.dim(1);
-    auto* y = call.output(0).mutable_data<float>();
+    auto* y = output_floats(call, 0);
     float* sums = call.has_output(2) ? output_floats(call, 2) : y;
     for_each_row("embed layer norm", ids.size(), 5 * size, [&](int64_t row) {
       float* sum = sums + row * size;

@@ -35,7 +35,7 @@ class LinearAttentionPass {
     thread_local simd::Scratch scratch;
     auto* state = scratch.get<float>(state_size_ + value_.size);
     const int64_t at = (sample * value_.heads + head) * state_size_;
-    const float* past = input_floats(call_, LinearAttentionAttributes::kStateInput);
+    const float* past = optional_input_floats(call_, LinearAttentionAttributes::kStateInput);
     past != nullptr ? std::copy_n(past + at, state_size_, state) : std::fill_n(state, state_size_, 0);
     for (int64_t position = 0; position < value_.positions; ++position) {
       const int64_t token = sample * value_.positions + position;
@@ -45,13 +45,13 @@ class LinearAttentionPass {
       const int64_t readers = layer_.output_heads() / value_.heads;
       for (int64_t reader = head * readers; reader < (head + 1) * readers; ++reader) {
         recall(state, query_.at(sample, reader / (layer_.output_heads() / query_.heads), position), scale_,
-               call_.output(0).mutable_data<float>() + (token * layer_.output_heads() + reader) * value_.size);
+               output_floats(call_, 0) + (token * layer_.output_heads() + reader) * value_.size);
       }
-      if (float* states = output_floats(call_, 2)) {
+      if (float* states = optional_output_floats(call_, 2)) {
         std::copy_n(state, state_size_, states + (token * value_.heads + head) * state_size_);
       }
     }
-    if (float* present = output_floats(call_, 1)) std::copy_n(state, state_size_, present + at);
+    if (float* present = optional_output_floats(call_, 1)) std::copy_n(state, state_size_, present + at);
   }
 
   void recall(const float* state, const float* key, float scale, float* value) const {

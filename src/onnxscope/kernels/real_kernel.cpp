@@ -49,12 +49,16 @@ KernelRow computed_in_float64(KernelRow row, uint32_t other_inputs) {
   return computed_in(widened_to<DataType::kFloat64>, std::move(row), other_inputs);
 }
 
-const float* input_floats(const KernelCall& call, int index) {
-  return call.has_input(index) ? call.input(index).data<float>() : nullptr;
+const float* input_floats(const KernelCall& call, int index) { return call.input(index).data<float>(); }
+
+float* output_floats(const KernelCall& call, int index) { return call.output(index).mutable_data<float>(); }
+
+const float* optional_input_floats(const KernelCall& call, int index) {
+  return call.has_input(index) ? input_floats(call, index) : nullptr;
 }
 
-float* output_floats(const KernelCall& call, int index) {
-  return call.has_output(index) ? call.output(index).mutable_data<float>() : nullptr;
+float* optional_output_floats(const KernelCall& call, int index) {
+  return call.has_output(index) ? output_floats(call, index) : nullptr;
 }
 
 void for_each_row(std::string_view label, int64_t rows, int64_t steps, FunctionRef<void(int64_t row)> body,

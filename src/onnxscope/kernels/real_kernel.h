@@ -15,9 +15,11 @@ namespace onnxscope {
 KernelRow computed_in_float32(KernelRow row, uint32_t other_inputs = 0);
 KernelRow computed_in_float64(KernelRow row, uint32_t other_inputs = 0);
 
-// Null where the input or output is omitted.
 const float* input_floats(const KernelCall& call, int index);
 float* output_floats(const KernelCall& call, int index);
+// Null where it is omitted.
+const float* optional_input_floats(const KernelCall& call, int index);
+float* optional_output_floats(const KernelCall& call, int index);
 
 // A parallel loop over rows that each take about `steps` operations on single elements.
 void for_each_row(std::string_view label, int64_t rows, int64_t steps, FunctionRef<void(int64_t row)> body,

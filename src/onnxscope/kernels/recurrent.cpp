@@ -173,14 +173,14 @@ class RecurrentPass {
   }
 
   void load_state(int input, float* state) const {
-    const float* initial = input_floats(call_, input);
+    const float* initial = optional_input_floats(call_, input);
     for (int64_t i = 0; i < batch_; ++i) {
       copy_or_clear(initial != nullptr ? initial + state_offset(i) : nullptr, state + i * size_);
     }
   }
 
   void store_state(const float* state, int output) const {
-    float* last = output_floats(call_, output);
+    float* last = optional_output_floats(call_, output);
     for (int64_t i = 0; last != nullptr && i < batch_; ++i) {
       copy_or_clear(length_of(i) > 0 ? state + i * size_ : nullptr, last + state_offset(i));
     }
@@ -216,7 +216,7 @@ class RecurrentPass {
                 gate_stride(),
                 {.residual = gates}});
     if (is_gru()) add_gru_candidates(step, recurrence.candidate[direction_]);
-    float* y = output_floats(call_, 0);
+    float* y = optional_output_floats(call_, 0);
     for (int64_t sample = 0; sample < batch_; ++sample) {
       const bool live = step < length_of(sample);
       float* hidden = hidden_ + sample * size_;
@@ -262,7 +262,7 @@ class RecurrentPass {
 
   // The gates are input, output, forget and candidate, and the first three may look at the cell.
   void update_lstm(float* gates, float* hidden, float* cell) const {
-    const float* peepholes = input_floats(call_, Recurrent::kPeepholes);
+    const float* peepholes = optional_input_floats(call_, Recurrent::kPeepholes);
     const auto open = [&](int64_t index) {
       float* gate = gates + index * size_;
       if (peepholes != nullptr) {

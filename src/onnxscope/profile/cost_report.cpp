@@ -94,7 +94,7 @@ void add_totals(Report& report, const Analysis& analysis) {
                                         counted(std::ssize(left_out), "node"), left_out[0])});
   }
   if (!totals.macs) totals.macs_at_least = known_macs;
-  if (const std::vector<std::string> open = (sums.macs + sums.flops).symbols(); !open.empty()) {
+  if (const std::vector<std::string> open = (totals.macs ? sums.flops : sums.macs).symbols(); !open.empty()) {
     report.warnings.push_back(
         {"data-dependent-size", fmt::format("the {} depend on {}, which only running the model tells. "
                                             "Give a size with --dim NAME=SIZE",
