@@ -193,7 +193,7 @@ Kernel make_multi_head_attention(KernelSetup& setup) {
     attention.query = biased_heads(call, 0, masked.heads);
     set_keys_and_values(attention, call, biased_heads(call, 1, masked.heads), biased_heads(call, 2, masked.heads),
                         kMultiHeadInputs.past_key);
-    if (attention.query.positions == 1) attention.keys_after = -1;
+    if (attention.query.positions == 1) attention.keys_after = -1;  // as in onnxruntime, a lone query sees every key
     masked.finish(call, attention);
   };
 }

@@ -118,6 +118,7 @@ void resize_nearest(const KernelCall& call, const Resizing& attributes, std::spa
                         : width == 4 ? copy_picked<uint32_t>
                                      : copy_picked<uint64_t>;
   const int64_t outer_axes = std::max<int64_t>(std::ssize(axes) - 2, 0);
+  // A vector is a plane whose one row is row 0.
   const std::span<const int64_t> rows = axes.size() > 1 ? picks[outer_axes] : std::span<const int64_t>(&outer_axes, 1);
   const int64_t from_row = axes.back().from * width, to_row = axes.back().to * width;
   const int64_t plane_size = std::ssize(rows) * axes.back().to;
