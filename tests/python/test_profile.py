@@ -55,7 +55,9 @@ def test_the_kernels_macs_add_up_to_the_models(name, macs, engine):
     assert latency["median_us"] == pytest.approx(np.median(latency["samples_us"]), rel=1e-3)
 
 
-@pytest.mark.parametrize("name", ["silero_vad_v6.onnx", "gpt2_past_fp32.onnx", "qwen35_gqa.onnx", "bert_toy.onnx"])
+@pytest.mark.parametrize(
+    "name", ["silero_vad_v6.onnx", "gpt2_past_fp32.onnx", "mobius_gqa_ext/model.onnx", "bert_toy.onnx"]
+)
 def test_made_up_inputs_are_accepted(name):
     report = onnxscope.profile(data("models") / name, runs=1, warmup=0)
     assert report.engine.name == "onnxruntime"

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/text.h"
 #include "onnxscope/base/unicode.h"
 
 namespace onnxscope {
@@ -40,13 +41,12 @@ bool is_text(std::string_view head) {
 }
 
 std::string_view describe_text(std::string head) {
-  std::ranges::transform(head, head.begin(), [](unsigned char c) { return std::tolower(c); });
   head.erase(0, head.find_first_not_of(" \t\r\n\xef\xbb\xbf"));
-  const auto mentions = [&](std::string_view word) { return head.find(word) != std::string::npos; };
-  if (mentions("<!doctype html") || mentions("<html")) {
+  if (contains_any(head, {"<!doctype html", "<html"})) {
     return "an HTML page, not an ONNX model: download the raw file rather than the page that shows it";
   }
-  if (head.starts_with('<') && mentions("ir_version")) return "in ONNX's text syntax: give it the extension .onnxtxt";
+  if (head.starts_with('<') && contains_any(head, {"ir_version"}))
+    return "in ONNX's text syntax: give it the extension .onnxtxt";
   if (head.starts_with('{') || head.starts_with('[')) return "JSON, not an ONNX model";
   return "text, not a binary ONNX model";
 }
@@ -61,7 +61,7 @@ std::optional<std::string_view> describe_contents(std::string_view head) {
   if (head.size() > 2 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) {
     return "a Python pickle, such as a PyTorch checkpoint, not an ONNX model: export it to ONNX";
   }
-  if (is_text(head)) return describe_text(std::string(head));
+  if (is_text(head)) return describe_text(lowercase(head));
   return std::nullopt;
 }
 

@@ -53,7 +53,8 @@ class InputGenerator {
     } else if (is_floating(fact.type)) {
       std::ranges::generate(elements, [&] { return static_cast<float>(random_() % 4096 + 1) / 4096; });
     } else if (contains_any(lowercase(name), {"position"})) {
-      for (size_t i = 0; i < elements.size(); ++i) elements[i] = static_cast<float>(i % shape->back());
+      const int64_t bound = table_rows(id).value_or(INT64_MAX);
+      for (int64_t i = 0; i < values.size(); ++i) elements[i] = static_cast<float>(i % shape->back() % bound);
     } else {
       const int64_t bound = id_bound(id, fact.type);
       std::ranges::generate(elements, [&] { return static_cast<float>(random_() % bound); });
@@ -83,8 +84,8 @@ class InputGenerator {
     return 1;
   }
 
-  // Ids must lie inside every table that they index. Where none is in sight, they are very small.
-  int64_t id_bound(ValueId id, DataType type) const {
+  // Of the smallest table that the input indexes.
+  std::optional<int64_t> table_rows(ValueId id) const {
     std::optional<int64_t> rows;
     for (const NodeId consumer : graph_.consumers(id)) {
       const Node& node = graph_.node(consumer);
@@ -92,8 +93,13 @@ class InputGenerator {
       const std::optional<Dims>& table = analysis_.fact(node.inputs[0]).shape;
       if (table && table->size() == 2) rows = std::min(rows.value_or(INT64_MAX), (*table)[0].constant().value_or(1));
     }
+    return rows > 0 ? rows : std::nullopt;
+  }
+
+  // Where no table is in sight, ids are very small, and bytes are probably pixels.
+  int64_t id_bound(ValueId id, DataType type) const {
     const int64_t most = bit_width(type) < 8 ? 2 : bit_width(type) == 8 ? 128 : 30'000;
-    return std::clamp<int64_t>(rows.value_or(bit_width(type) == 8 ? most : 2), 1, most);
+    return std::min(table_rows(id).value_or(bit_width(type) == 8 ? most : 2), most);
   }
 
   static Tensor sentences(const Shape& shape) {

@@ -141,6 +141,7 @@ def answer(driver: Driver, method: str, *arguments: str) -> str:
 
 def main() -> None:
     gc.disable()
+    os.environ["TMPDIR"] = FOLDER  # so that what onnxruntime leaves there is removed too
     driver, channel = Driver(), socket.socket(fileno=0)
     for line in channel.makefile():
         channel.sendall(" ".join(answer(driver, *line.split()).split()).encode(errors="replace") + b"\n")
