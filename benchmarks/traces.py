@@ -31,7 +31,7 @@ def write_trace(events: int, path: Path) -> None:
     options.intra_op_num_threads = 2
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    for _ in range(events // (len(nodes) + 2)):
+    for _ in range((events - 2) // (len(nodes) + 2)):  # two events are the session's start-up
         session.run(None, {"x": np.ones((1, 8, 32), "f")})
     Path(session.end_profiling()).rename(path)
 

@@ -128,6 +128,12 @@ TEST(TraceReader, MendsTrailingCommasAndKeepsUnknownEvents) {
   EXPECT_THAT(timeline.warnings, IsEmpty());
 }
 
+TEST(TraceReader, SaysWhenTheEventCapWasReached) {
+  FakeTrace trace;
+  trace.node("a", "Add", 1, 2).run(0, 5).node("a", "Add", 11, 2).event("Session", "profile_truncated", 20, 0);
+  EXPECT_THAT(warning_kinds(trace.read().warnings), ElementsAre("event-cap", "unfinished-run"));
+}
+
 TEST(TraceReader, ASequenceOutputIsNoFailure) {
   constexpr std::string_view kNoOutputs = R"("input_type_shape" : [],"output_type_shape" : [])";
   FakeTrace trace;

@@ -18,6 +18,8 @@
 namespace onnxscope {
 namespace {
 
+constexpr int64_t kEventCap = 1'000'000;
+
 enum class EventKind : uint8_t { kNode, kFence, kRun, kExecutor, kPhase, kDeviceKernel, kWebGpu, kOther };
 
 // The host's events are known by their names alone.
@@ -68,6 +70,7 @@ class EventCollector::Batch : public EventBatch {
     for (Event& event : events_) {
       const bool on_device = event.kind == EventKind::kDeviceKernel || event.kind == EventKind::kWebGpu;
       if (!on_device && event.kind != EventKind::kOther) ++collector_.recognised_;
+      collector_.truncated_ |= event.name == event_names::kTruncated;
       event.place = {on_device ? Timeline::kNone : collector_.thread_id(event.place.thread),
                      event.place.start + collector_.file_start_, event.place.end + collector_.file_start_,
                      log_.events++};
@@ -178,8 +181,12 @@ std::vector<Warning> EventCollector::add(const TraceText& text) {
   require(latest_end_ < int64_t{1} << 61, "the traces' times add up to more than 64 bits hold");
   file_start_ = latest_end_ == 0 ? 0 : latest_end_ + 2 * kRoundingError;
   recognised_ = untimed_ = 0;
+  truncated_ = false;
   std::vector<Warning> warnings = stream_events(text, [&] { return std::make_unique<Batch>(*this); });
   require(recognised_ > 0, "this is not a trace from onnxruntime: it holds no whole Session or Node event");
+  if (truncated_ || recognised_ == kEventCap) {
+    warnings.push_back({"event-cap", "onnxruntime stopped recording at its limit of events, so later runs are missing"});
+  }
   if (untimed_ > 0) {
     warnings.push_back(
         {"damaged-trace", fmt::format("{} event(s) without a usable \"ts\" and \"dur\" were left out", untimed_)});

@@ -31,7 +31,10 @@ class EventCollector {
   std::unordered_map<int64_t, Timeline::Id> thread_ids_;
   std::vector<int64_t> worker_tasks_;
   Nanoseconds file_start_ = 0, latest_end_ = 0;
-  int64_t recognised_ = 0, untimed_ = 0;  // in the current file
+
+  // Of the current file:
+  int64_t recognised_ = 0, untimed_ = 0;
+  bool truncated_ = false;
 };
 
 }  // namespace onnxscope

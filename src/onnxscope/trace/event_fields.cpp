@@ -2,7 +2,6 @@
 
 #include <simdjson.h>
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -28,6 +27,10 @@ std::optional<double> number_of(Json value) {
 }
 
 int64_t integer_of(Json value, int64_t otherwise = 0) {
+  int64_t integer = 0;
+  if (value.get(integer) == simdjson::SUCCESS) return integer;
+  const std::string_view text = text_of(value);
+  if (std::from_chars(text.data(), text.data() + text.size(), integer).ec == std::errc()) return integer;
   const double number = number_of(value).value_or(NAN);
   return std::abs(number) < 0x1p62 ? static_cast<int64_t>(number) : otherwise;
 }

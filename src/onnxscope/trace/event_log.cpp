@@ -17,7 +17,6 @@
 namespace onnxscope {
 namespace {
 
-constexpr int64_t kEventCap = 1'000'000;
 constexpr Nanoseconds kShortestReliable = 20'000;  // the profiler adds about 2 µs to each node
 
 bool owns_subgraph(const Timeline::Kernel& kernel) {
@@ -171,9 +170,6 @@ class Assembler {
     }
     if (const auto unfinished = count(Timeline::Outcome::kUnfinished)) {
       warn("unfinished-run", fmt::format("the trace ends inside {} run(s): {}", unfinished, fate));
-    }
-    if (log_.events - std::ssize(log_.devices) == kEventCap) {
-      warn("event-cap", "onnxruntime stops recording at 1,000,000 events, so later runs are missing");
     }
     if (const auto empty = std::count(last_execution_.begin(), last_execution_.end(), nullptr)) {
       warn("empty-run", fmt::format("{} of {} run(s) recorded no kernel, as when a CUDA graph is replayed", empty,
