@@ -29,6 +29,8 @@ std::string blank_or(const std::optional<T>& figure, Format format) {
   return figure ? format(*figure) : "";
 }
 
+std::string whole_or_fraction(double count) { return fmt::format("{:g}", std::round(count * 100) / 100); }
+
 std::string without_provider_suffix(std::string text) {
   constexpr std::string_view kSuffix = "ExecutionProvider";
   for (size_t at = text.find(kSuffix); at != std::string::npos; at = text.find(kSuffix, at))
@@ -211,8 +213,8 @@ Document::Section kernel_table(const Report& report, const ViewOptions& options)
                                                       : "";
     table.rows.push_back({owner + kernel.label, fused_operators(report, kernel),
                           show_provider ? without_provider_suffix(kernel.provider) : "",
-                          show_calls ? fmt::format("{:g}", std::round(kernel.calls * 100) / 100) : "",
-                          marked_time(kernel), percent_text(kernel.share), several_runs ? time_text(kernel.p90_us) : "",
+                          show_calls ? whole_or_fraction(kernel.calls) : "", marked_time(kernel),
+                          percent_text(kernel.share), several_runs ? time_text(kernel.p90_us) : "",
                           several_runs ? percent_text(kernel.spread) : "",
                           report.latency->warmup_runs > 0 ? blank_or(kernel.first_run_us, time_text) : "",
                           kernel.pool_share > 0 ? blank_or(kernel.pool_wait_us, time_text) : "", macs,
@@ -236,7 +238,7 @@ Document::Section counters_table(const Report& report, const ViewOptions& option
   for (const size_t i : dearest_kernels(table, report, options)) {
     const std::optional<Report::Counters>& counters = report.kernels[i].counters;
     if (!counters) continue;
-    table.rows.push_back({report.kernels[i].label, blank_or(counters->threads, number_text),
+    table.rows.push_back({report.kernels[i].label, blank_or(counters->threads, whole_or_fraction),
                           blank_or(counters->cpu_utilization, percent_text), blank_or(counters->imbalance, number_text),
                           blank_or(counters->ipc, number_text), blank_or(counters->llc_miss_rate, percent_text),
                           blank_or(counters->page_faults, digits_text),

@@ -185,7 +185,8 @@ std::vector<Warning> EventCollector::add(const TraceText& text) {
   std::vector<Warning> warnings = stream_events(text, [&] { return std::make_unique<Batch>(*this); });
   require(recognised_ > 0, "this is not a trace from onnxruntime: it holds no whole Session or Node event");
   if (truncated_ || recognised_ == kEventCap) {
-    warnings.push_back({"event-cap", "onnxruntime stopped recording at its limit of events, so later runs are missing"});
+    warnings.push_back(
+        {"event-cap", "onnxruntime stopped recording at its limit of events, so later runs are missing"});
   }
   if (untimed_ > 0) {
     warnings.push_back(

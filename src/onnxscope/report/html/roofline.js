@@ -4,7 +4,7 @@
 function roofsOf({ machine, engine }, kernels) {
   if (!machine?.peaks?.length) return null;
   const threads = engine?.threads ?? machine.threads;
-  const shared = (one, all) => Math.min(one * threads || Infinity, all || Infinity);
+  const shared = (one, all) => Math.max(one ?? 0, Math.min(one * threads || Infinity, all || Infinity));
   const work = ({ dtype }) => sum(kernels, (kernel) => (kernel.dtype === dtype ? kernel.flops : 0));
   const peak = machine.peaks.reduce((best, next) => (work(next) > work(best) ? next : best));
   const gflops = shared(peak.gflops_one_thread, peak.gflops);

@@ -37,7 +37,7 @@ function figures({ latency, totals, model, diff }) {
     latency && [
       figure("Median latency", spell.time(latency.median_us), `p90 ${spell.time(latency.p90_us)}, ${latency.runs} run${latency.runs === 1 ? "" : "s"}`),
       figure("First run", spell.time(latency.first_run_us), startup),
-      figure("In kernels", spell.time(latency.kernels_us), `${spell.time(latency.outside_kernels_us)} in none`),
+      figure("In kernels", spell.time(latency.kernels_us), `${spell.time(latency.outside_kernels_us)} outside any`),
       !totals && figure("Allocator peak", spell.bytes(latency.allocator_peak_bytes)),
     ],
     totals && [
