@@ -22,6 +22,25 @@ def normal(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
 
 
+def random_input(name, given, rng):
+    dtype = np.dtype(object if given["dtype"] == "string" else given["dtype"])
+    if "values" in given:
+        return np.array(given["values"], dtype)
+    if dtype.kind == "f":
+        return (rng.random(given["shape"]) * (255 if name == "inputImage" else 1)).astype(
+            dtype
+        )  # that one takes pixels
+    if "mask" in name or "type" in name:
+        return np.full(given["shape"], given["fill"], dtype)
+    return rng.integers(0, 10, given["shape"]).astype(dtype)
+
+
+def random_feeds(inputs):
+    """For the inputs of one of the published models' cases."""
+    rng = np.random.default_rng(0)
+    return {name: random_input(name, given, rng) for name, given in inputs.items()}
+
+
 def reference(model, feeds):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from onnxscope import UnsupportedError
-from runtime_support import assert_agree, reference, session_of
+from runtime_support import assert_agree, random_feeds, reference, session_of
 from support import data
 
 CASES = {
@@ -16,19 +16,6 @@ CASES = {
     if case["runs_in_onnxruntime"]
 }
 REFUSED = {"skl_random_forest.onnx": "TreeEnsembleClassifier", "skl_tfidf.onnx": "Tokenizer"}
-
-
-def random_input(name, given, rng):
-    dtype = given["dtype"]
-    if "values" in given:
-        return np.array(given["values"], dtype)
-    if dtype.startswith("float"):
-        return (rng.random(given["shape"]) * (255 if name == "inputImage" else 1)).astype(
-            dtype
-        )  # that one takes pixels
-    if "mask" in name or "type" in name:
-        return np.full(given["shape"], given["fill"], dtype)
-    return rng.integers(0, 10, given["shape"]).astype(dtype)
 
 
 def with_unsigned_filters(path):
@@ -49,8 +36,7 @@ def test_model_agrees_with_onnxruntime(name):
         with pytest.raises(UnsupportedError, match=REFUSED[name]):
             session_of(path)
         return
-    rng = np.random.default_rng(0)
-    feeds = {key: random_input(key, given, rng) for key, given in CASES[name]["inputs"].items()}
+    feeds = random_feeds(CASES[name]["inputs"])
     expected = reference(with_unsigned_filters(path), feeds)
     half = any(value.dtype == np.float16 for value in feeds.values())
     for threads in 1, 3:

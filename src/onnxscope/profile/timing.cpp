@@ -14,6 +14,8 @@
 #include "onnxscope/base/statistics.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/profile/kernel_work.h"
+#include "onnxscope/profile/matching/fusions.h"
+#include "onnxscope/profile/matching/twins.h"
 #include "onnxscope/profile/typical_run.h"
 #include "onnxscope/report/groups.h"
 
@@ -84,9 +86,7 @@ Report::Kernel timed_kernel(const Timeline& timeline, const KernelStatistics& me
 
 // Without a model, only the engine's own additions give themselves away.
 KernelMatch match_without_model(const Timeline::Kernel& kernel) {
-  const bool added = kernel.op_type.starts_with("Reorder") || kernel.op_type.starts_with("Memcpy") ||
-                     (kernel.op_type == "Cast" && kernel.name.starts_with("Inserted"));
-  return {.role = added ? KernelRole::kLayout : KernelRole::kCompute};
+  return {.role = is_conversion(kernel) ? KernelRole::kLayout : KernelRole::kCompute};
 }
 
 void add_match(Report::Kernel& kernel, const KernelMatch& match, const Report& report) {
@@ -142,11 +142,13 @@ void add_work(Report::Kernel& kernel, const KernelWork& work, const KernelStatis
 void add_removed_nodes(Report& report, const Analysis& analysis) {
   const Graph& graph = *analysis.graph;
   std::vector<bool> placed(graph.nodes().size()), scope_ran(graph.scopes().size());
+  const std::vector<NodeId> twins = find_twins(analysis);
+  std::vector<bool> twin_placed(twins.size());
   bool any_unmatched = false;
   for (const Report::Kernel& kernel : report.kernels) {
     any_unmatched |= kernel.role == "unmatched";
     for (const int64_t id : kernel.nodes) {
-      placed[id] = true;
+      placed[id] = twin_placed[twins[id]] = true;
       scope_ran[graph.nodes()[id].scope] = true;
     }
   }
@@ -159,10 +161,11 @@ void add_removed_nodes(Report& report, const Analysis& analysis) {
       return value == kAbsent || (!graph.value(value).is_output && graph.consumers(value).empty());
     });
     const bool costs_nothing = report.nodes[node.id].flops == 0 && report.nodes[node.id].bytes == 0;
-    const char* reason = node.scope != kMainScope && !scope_ran[node.scope]         ? "not-run"
-                         : !on_data                                                 ? "folded"
-                         : unused || costs_nothing || (!any_unmatched && macs == 0) ? "removed"
-                                                                                    : "unplaced";
+    const char* reason = node.scope != kMainScope && !scope_ran[node.scope] ? "not-run"
+                         : !on_data                                         ? "folded"
+                         : unused || costs_nothing || twin_placed[twins[node.id]] || (!any_unmatched && macs == 0)
+                             ? "removed"
+                             : "unplaced";
     report.removed_nodes.push_back({node.id, reason, macs});
   }
 }

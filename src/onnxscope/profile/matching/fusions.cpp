@@ -45,6 +45,7 @@ struct FusionRow {
 
 constexpr std::array kFusionRows{
     FusionRow{"Conv NhwcConv", {"Conv", kConvTail}},
+    FusionRow{"ConvTranspose", {"ConvTranspose", kConvTail}},
     FusionRow{"FusedConv NhwcFusedConv", {"Conv", kFusedConvTail}},
     FusionRow{"Gemm", {"MatMul", kGemmTail}},
     FusionRow{"FusedGemm", {"Gemm", kFusedGemmTail}},
@@ -56,6 +57,7 @@ constexpr std::array kFusionRows{
     FusionRow{"QGemm", {"Gemm", kQuantizedTail}},
     FusionRow{"QGemm", {"MatMul", kQuantizedTail}},
     FusionRow{"NhwcMaxPool", {"MaxPool", {}}},
+    FusionRow{"ReorderOutput", {"Transpose", {}}},
     FusionRow{"Upsample", {"Resize", {}}},
     FusionRow{kNorms, {"LayerNormalization", {}}},
     FusionRow{kNorms, {"SimplifiedLayerNormalization", {}}},
@@ -92,6 +94,7 @@ std::vector<Fusion> fusions_of(const Timeline::Kernel& kernel) {
   for (const FusionRow& row : kFusionRows) {
     if (is_among(op_type, row.kernels)) fusions.push_back(row.fusion);
   }
+  if (is_conversion(kernel)) return fusions;
   if (op_type.starts_with(kQuantized)) fusions.push_back({op_type.substr(kQuantized.size()), kQuantizedTail});
   if (std::ranges::count(fusions, op_type, &Fusion::core) == 0) fusions.insert(fusions.begin(), {op_type, {}});
   return fusions;

@@ -123,6 +123,8 @@ NodeGroup NodeLedger::gather(std::span<const NodeId> roots, Appetite appetite) c
     if (id == kAbsent || std::exchange(visits_[id], walk_) == walk_) return;
     if (computed_by(id) != kNobody) {
       group.newest_input = std::max(group.newest_input, computed_by(id));
+    } else if (is_foreign(id) && graph_.node(id).is("Transpose")) {
+      met.push_back(id);  // it may have been moved past this kernel
     } else if (is_foreign(id)) {
       group.complete = group.complete && origin(id) < least;
     } else if (origin(id) >= least && graph_.node(id).scope == scope && !holds_subgraph(graph_.node(id))) {

@@ -34,7 +34,6 @@ class NodeLedger {
   void reserve(NodeId node, KernelId kernel);
   void give(NodeId node, KernelId kernel);
 
-  KernelId owner(NodeId node) const { return owners_[node]; }
   KernelId reserver(NodeId node) const { return reservers_[node]; }
   // The kernel that has it or its twin.
   KernelId computed_by(NodeId node) const;

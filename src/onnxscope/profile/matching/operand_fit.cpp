@@ -27,6 +27,16 @@ OperandFit fit_of(const Timeline::Operand& operand, const Fact& fact) {
   return rearranged ? OperandFit::kRearranged : OperandFit::kDiffers;
 }
 
+bool lacks_fixed_size(const Timeline::Operand& operand, const Fact& symbolic) {
+  if (!symbolic.shape || symbolic.shape->size() != operand.shape.size()) return false;
+  const int64_t padding = operand.shape.size() == 4 ? kWidestChannelBlock - 1 : 0;
+  return std::ranges::any_of(*symbolic.shape, [&](const Dim& dim) {
+    const std::optional<int64_t> fixed = dim.constant();
+    return fixed >= 0 && std::ranges::none_of(operand.shape,
+                                              [&](int64_t size) { return size >= *fixed && size - *fixed <= padding; });
+  });
+}
+
 DataType type_of(const Timeline::Operand& operand) {
   if (operand.dtype == "float") return DataType::kFloat32;
   if (operand.dtype == "double") return DataType::kFloat64;

@@ -17,6 +17,9 @@ enum class OperandFit : uint8_t {
 
 OperandFit fit_of(const Timeline::Operand& operand, const Fact& fact);
 
+// Whether the operand lacks a size that the value has whatever the model's inputs are.
+bool lacks_fixed_size(const Timeline::Operand& operand, const Fact& symbolic);
+
 // kUndefined where it is none of ONNX's.
 DataType type_of(const Timeline::Operand& operand);
 

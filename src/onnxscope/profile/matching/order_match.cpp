@@ -14,6 +14,20 @@ constexpr size_t kLargestFusion = 96;  // in nodes
 
 constexpr int kAttentionProducts = 5;  // three projections, the scores and the weighted sum
 
+std::vector<Timeline::Id> deadlines_of(const Graph& graph, const NodeLedger& ledger) {
+  std::vector<Timeline::Id> deadlines(graph.nodes().size(), INT32_MAX);
+  for (const Scope& scope : graph.scopes()) {
+    for (auto id = scope.nodes.rbegin(); id != scope.nodes.rend(); ++id) {
+      const Timeline::Id due = ledger.reserver(*id) != Timeline::kNone ? ledger.reserver(*id) : deadlines[*id];
+      for (const ValueId input : graph.node(*id).inputs) {
+        const NodeId producer = input == kAbsent ? kAbsent : graph.value(input).producer;
+        if (producer != kAbsent) deadlines[producer] = std::min(deadlines[producer], due);
+      }
+    }
+  }
+  return deadlines;
+}
+
 }  // namespace
 
 int contractions_of(const Timeline::Kernel& kernel) {
@@ -35,14 +49,15 @@ struct OrderMatcher::Merit {
   bool skips_none;  // of its own kind
   OperandFit output;
   int64_t agreeing_inputs;
-  Timeline::Id newest_input;  // onnxruntime goes depth first
+  Timeline::Id urgency;  // onnxruntime goes depth first, towards the next kernel that has a name
+  Timeline::Id newest_input;
 
   auto operator<=>(const Merit&) const = default;
 };
 
 OrderMatcher::OrderMatcher(const Timeline& timeline, const Analysis& analysis, const Graph& ran,
                            const NodeLedger& ledger)
-    : timeline_(timeline), analysis_(analysis), ran_(ran), ledger_(ledger) {
+    : timeline_(timeline), analysis_(analysis), ran_(ran), ledger_(ledger), deadlines_(deadlines_of(ran, ledger)) {
   for (const Scope& scope : ran.scopes()) {
     for (const NodeId id : scope.nodes) {
       if (ledger.origin(id) >= Origin::kShapes) waiting_[{ran.node(id).op_type, scope.owner}].push_back(id);
@@ -66,7 +81,8 @@ KernelChain OrderMatcher::match(Timeline::Id kernel, NodeId owner) {
       ++tried;
       std::vector<NodeId> chain = ledger_.grow(*id++, fusion.tail);
       const std::optional<Merit> merit = merit_of(kernel, chain);
-      if (merit <= best_merit) continue;
+      // Of equal branches, onnxruntime runs the last first.
+      if (!merit || merit < best_merit) continue;
       best = {std::move(chain), fusion.part};
       best_merit = merit;
     }
@@ -81,7 +97,7 @@ std::optional<OrderMatcher::Merit> OrderMatcher::merit_of(Timeline::Id id, const
   const bool named_alike = NameIndex::is_inlined_copy(kernel.name, core);
   const OperandFit output = output_fit(signature, analysis_, chain.back());
   // What the engine may have added is taken for a node only on good evidence.
-  const bool doubtful = may_be_layout(kernel.op_type) && !named_alike;
+  const bool doubtful = (may_be_layout(kernel.op_type) || is_conversion(kernel)) && !named_alike;
   if (output < (doubtful ? OperandFit::kExact : OperandFit::kUnknown) && kernel.op_type != "Split") return {};
   if (ledger_.origin(core.id) < Origin::kData && !named_alike && core.op_type != kernel.op_type) return {};
 
@@ -95,8 +111,12 @@ std::optional<OrderMatcher::Merit> OrderMatcher::merit_of(Timeline::Id id, const
       return input != kAbsent && fit_of(operand, analysis_.fact(input)) == OperandFit::kExact;
     });
   };
-  return Merit{named_alike, std::ranges::count_if(group.nodes, is_alike) <= 1, output,
-               std::ranges::count_if(signature.inputs, agrees), group.newest_input};
+  return Merit{named_alike,
+               std::ranges::count_if(group.nodes, is_alike) <= 1,
+               output,
+               std::ranges::count_if(signature.inputs, agrees),
+               -deadlines_[chain.back()],
+               group.newest_input};
 }
 
 }  // namespace onnxscope

@@ -27,6 +27,7 @@ OperandFit output_fit(const Timeline::Signature& signature, const Analysis& anal
 // Finds nodes for kernels whose names say nothing, from their operators, their shapes and what has run before them.
 class OrderMatcher {
  public:
+  // The ledger must hold its reservations already.
   OrderMatcher(const Timeline& timeline, const Analysis& analysis, const Graph& ran, const NodeLedger& ledger);
 
   // `owner` is the node whose kernel holds this one.
@@ -41,6 +42,7 @@ class OrderMatcher {
   const Analysis& analysis_;
   const Graph& ran_;
   const NodeLedger& ledger_;
+  std::vector<Timeline::Id> deadlines_;  // for each node, the first kernel with a reservation that depends on it
   // By operator and by the node that holds them, in an order in which they can run.
   std::map<std::pair<std::string_view, NodeId>, std::list<NodeId>> waiting_;
 };

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <map>
-#include <optional>
+#include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "onnxscope/profile/attribution.h"
 #include "onnxscope/profile/matching/name_index.h"
@@ -27,29 +29,42 @@ class InputShapeFinder {
 
   void find() {
     if (open_.empty()) return;
-    take_from_readers();
+    const NameIndex names(graph_);
+    std::vector<const Timeline::Operand*> unexplained;
     for (const Timeline::Kernel& kernel : timeline_.kernels) {
       const std::vector<Timeline::Operand>& operands = signature_of(timeline_, kernel).inputs;
-      if (operands.empty() || open_.empty()) continue;
-      std::erase_if(open_, [&](const auto& input) { return input.second.shape && take(input.first, operands[0]); });
+      if (operands.empty()) continue;
+      bool reads_input = false;
+      for (const Seed& seed : names.seeds(kernel, kAbsent)) reads_input |= take_from_reader(seed, operands);
+      if (!reads_input) unexplained.push_back(operands.data());
+    }
+    for (const Timeline::Operand* operand : unexplained) {
+      std::erase_if(open_, [&](const auto& input) { return input.second.shape && take(input.first, *operand); });
     }
   }
 
  private:
-  void take_from_readers() {
-    const NameIndex names(graph_);
-    for (const Timeline::Kernel& kernel : timeline_.kernels) {
-      const std::vector<Timeline::Operand>& operands = signature_of(timeline_, kernel).inputs;
-      for (const Seed& seed : names.seeds(kernel, kAbsent)) {
-        std::vector<ValueId> inputs = graph_.node(seed.node).inputs;
-        std::erase(inputs, kAbsent);
-        // Pre-packed weights are missing from the list, which leaves only the first in its place.
-        const size_t placed = seed.verbatim && inputs.size() == operands.size() ? inputs.size() : 1;
-        for (size_t i = 0; i < std::min({placed, inputs.size(), operands.size()}); ++i) {
-          if (open_.contains(inputs[i]) && take(inputs[i], operands[i])) open_.erase(inputs[i]);
-        }
+  // Looks through a node that may have been dropped.
+  ValueId source_of(ValueId value) const {
+    if (graph_.value(value).producer == kAbsent) return value;
+    const Node& node = graph_.node(graph_.value(value).producer);
+    return (node.is("Cast") || node.is("Identity")) && node.has_input(0) ? node.inputs[0] : value;
+  }
+
+  // Returns whether the kernel's first operand is an input whose shape is now known.
+  bool take_from_reader(const Seed& seed, std::span<const Timeline::Operand> operands) {
+    std::vector<ValueId> inputs = graph_.node(seed.node).inputs;
+    std::erase(inputs, kAbsent);
+    // Pre-packed weights are missing from the operands, so those after the first may have moved up.
+    const size_t missing = inputs.size() - std::min(inputs.size(), operands.size());
+    for (size_t i = 0; i < (seed.verbatim ? inputs.size() : std::min<size_t>(inputs.size(), 1)); ++i) {
+      const ValueId input = source_of(inputs[i]);
+      const size_t first = i == 0 ? 0 : std::max<size_t>(i - std::min(i, missing), 1);
+      for (size_t at = first; at <= i && at < operands.size() && open_.contains(input); ++at) {
+        if (take(input, operands[at])) open_.erase(input);
       }
     }
+    return !inputs.empty() && options_.shapes.contains(std::string(graph_.value(source_of(inputs[0])).name));
   }
 
   bool take(ValueId input, const Timeline::Operand& operand) {
