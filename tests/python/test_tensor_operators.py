@@ -107,6 +107,7 @@ def test_transpose(dtype):
     for random, shape in random_shapes(21):
         check("Transpose", whole(dtype, *shape), perm=random.permutation(len(shape)).tolist())
     check("Transpose", whole(dtype, 3, 131, 200), perm=[0, 2, 1])
+    check("Transpose", whole(dtype, 2, 2100, 3), perm=[0, 2, 1])
 
 
 def test_slice():
@@ -144,7 +145,7 @@ def test_joining_and_gathering():
         check("Tile", x, random.integers(1, 3, len(shape)))
         check("TopK", whole(np.float32, *shape, most=-95), ints((shape[axis] + 1) // 2), outputs=2, axis=axis)
         check("ArgMin", whole(np.int32, *shape, most=-95), axis=axis, select_last_index=int(random.integers(2)))
-        check("CumSum", x, np.int32(axis), exclusive=1, reverse=1)
+        check("CumSum", x, np.int32(axis), exclusive=int(random.integers(2)), reverse=int(random.integers(2)))
 
 
 SCALE, ZERO = np.float32(0.0371), np.uint8(121)
@@ -312,6 +313,9 @@ MISTAKES = [
     ("Add", [normal(2), normal(3)], {}, "do not broadcast"),
     ("Reshape", [normal(5), ints(2, -1)], {}, "cannot become"),
     ("Reshape", [normal(4), ints(-2, -2)], {}, "would have the shape"),
+    ("Reshape", [normal(2, 3), ints(5)], {}, "cannot become"),
+    ("Squeeze", [normal(2, 3), ints(0, 1)], {}, "cannot be squeezed"),
+    ("ReduceMax", [normal(2, 3), ints(1, -1)], {"keepdims": 0}, "given twice"),
     ("Slice", [normal(5), ints(0), ints(1), ints(0), ints(0)], {}, "a step is 0"),
     ("Split", [normal(5), ints(6, -1)], {"outputs": 2}, "cannot be split"),
     ("Concat", [normal(2, 3), normal(3, 3)], {"axis": 1}, "cannot be joined"),

@@ -42,7 +42,7 @@ void load_integers(const Tensor& from, ElementRange range, int64_t* wide) {
   switch (from.type()) {
     case kBool: return widen<uint8_t>(from, range, wide, [](uint8_t x) { return x != 0; });
     case kUint8: return widen<uint8_t>(from, range, wide);
-    case kInt8: return widen<int8_t>(from, range, wide);
+    case kInt8: return widen<uint8_t>(from, range, wide, [](uint8_t x) { return (x ^ 128) - 128; });
     case kUint16: return widen<uint16_t>(from, range, wide);
     case kInt16: return widen<int16_t>(from, range, wide);
     case kUint32: return widen<uint32_t>(from, range, wide);
@@ -144,6 +144,10 @@ void convert_range(const Tensor& from, ElementRange range, Tensor& to, Narrowing
     simd::float_to_float16(from.data<float>() + first, to.mutable_data<uint16_t>() + first, count);
   } else if (is(kFloat32, kBfloat16)) {
     narrow<uint16_t>(from.data<float>() + first, range, to, [](float x) { return float_to_bfloat16(x); });
+  } else if (is(kInt32, kFloat32)) {
+    narrow<float>(from.data<int32_t>() + first, range, to);
+  } else if (is(kFloat32, kInt32)) {
+    narrow<int32_t>(from.data<float>() + first, range, to, [](float x) { return truncated(x, false); });
   } else if (is(kUint8, kFloat32)) {
     simd::dequantize(from.data<uint8_t>() + first, 1, 0, to.mutable_data<float>() + first, count);
   } else {

@@ -1,6 +1,7 @@
 #include "onnxscope/kernels/indexing.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "onnxscope/base/limits.h"
 #include "onnxscope/kernels/families.h"
@@ -206,11 +207,20 @@ void gather_slices(const Tensor& data, int64_t axis, std::span<const int64_t> in
     loop.add_outer_axis(split.outer, {split.inner, split.extent * split.inner});
     return copy(loop, 0, checked_index(indices[0], split.extent) * split.inner);
   }
+  const bool single_words = split.inner == 1 && bit_width(y.type()) == 32;  // too small to be worth a call each
   parallel_for("gather", split.outer * count, copy.grain(split.inner), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin, row = begin / count, next = begin % count; i < end; ++i) {
-      copy(i * split.inner, (row * split.extent + checked_index(indices[next], split.extent)) * split.inner,
-           split.inner);
-      if (++next == count) next = 0, ++row;
+    const std::byte* source = data.data();
+    std::byte* target = y.mutable_data();
+    for (int64_t row = begin / count; begin < end; ++row) {
+      for (const int64_t index : indices.subspan(begin % count, std::min(end - begin, count - begin % count))) {
+        const int64_t from = row * split.extent + checked_index(index, split.extent);
+        if (single_words) {
+          std::memcpy(target + 4 * begin, source + 4 * from, 4);
+        } else {
+          copy(begin * split.inner, from * split.inner, split.inner);
+        }
+        ++begin;
+      }
     }
   });
 }

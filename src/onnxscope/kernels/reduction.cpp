@@ -1,8 +1,10 @@
 #include "onnxscope/kernels/reduction.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/numeric.h"
@@ -17,6 +19,17 @@ namespace onnxscope {
 namespace {
 
 enum class Fold { kSum, kMean, kMin, kMax, kSumSquare, kL2, kL1, kProd, kLogSum, kLogSumExp };
+
+constexpr std::pair<std::string_view, Fold> kReductions[] = {{"ReduceSum", Fold::kSum},
+                                                             {"ReduceMean", Fold::kMean},
+                                                             {"ReduceMin", Fold::kMin},
+                                                             {"ReduceMax", Fold::kMax},
+                                                             {"ReduceSumSquare", Fold::kSumSquare},
+                                                             {"ReduceL1", Fold::kL1},
+                                                             {"ReduceL2", Fold::kL2},
+                                                             {"ReduceProd", Fold::kProd},
+                                                             {"ReduceLogSum", Fold::kLogSum},
+                                                             {"ReduceLogSumExp", Fold::kLogSumExp}};
 
 // Where a line along the middle axis starts. The lines are numbered as the elements of [outer, inner].
 int64_t line_start(const AxisSplit& split, int64_t line) {
@@ -156,13 +169,22 @@ Kernel make_reduce(Fold fold, const KernelSetup& setup) {
   });
 }
 
-// Calls `function` with the index of each line along an axis, and that of its first element.
-void for_each_line(const AxisSplit& split, FunctionRef<void(int64_t line, int64_t start)> function) {
+constexpr int64_t kBandWidth = 256;
+
+// Neighbouring lines along an axis, which are walked together so that memory is read in rows.
+struct Band {
+  int64_t line, start, width;  // the first line's number and first element
+};
+
+void for_each_band(const AxisSplit& split, FunctionRef<void(Band)> function) {
   if (split.extent == 0) return;
-  parallel_for("lines", split.outer * split.inner, std::max<int64_t>(kElementwiseGrain / 4 / split.extent, 1),
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t line = begin; line < end; ++line) function(line, line_start(split, line));
-               });
+  const int64_t grain = std::max(kElementwiseGrain / 2 / split.extent, std::clamp<int64_t>(split.inner, 1, 64));
+  parallel_for("lines", split.outer * split.inner, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t line = begin, width = 0; line < end; line += width) {
+      width = std::min({end - line, split.inner - line % split.inner, kBandWidth});
+      function({line, line_start(split, line), width});
+    }
+  });
 }
 
 AxisSplit split_at(const Tensor& x, int64_t axis) { return {x.shape(), normalize_axis(axis, x.rank())}; }
@@ -173,6 +195,24 @@ bool ranks_above(T a, T b) {
   return a > b || (is_nan(a) && !is_nan(b));
 }
 
+// The first NaN wins. With `last`, the lines are walked backwards.
+template <class T>
+void find_extremes(const T* x, const AxisSplit& split, int64_t width, bool largest, bool last, int64_t* best) {
+  std::array<T, kBandWidth> extremes;
+  const int64_t first = last ? split.extent - 1 : 0;
+  std::copy_n(x + first * split.inner, width, extremes.begin());
+  std::fill_n(best, width, first);
+  for (int64_t n = 1; n < split.extent; ++n) {
+    const int64_t index = last ? first - n : n;
+    const T* row = x + index * split.inner;
+    for (int64_t i = 0; i < width; ++i) {
+      if ((largest ? row[i] <= extremes[i] : row[i] >= extremes[i]) || is_nan(extremes[i])) continue;
+      extremes[i] = row[i];
+      best[i] = index;
+    }
+  }
+}
+
 Kernel make_arg_extreme(const KernelSetup& setup, bool largest) {
   setup.attributes().ignore({"keepdims"});
   const int64_t axis = setup.attributes().integer("axis", 0);
@@ -180,41 +220,45 @@ Kernel make_arg_extreme(const KernelSetup& setup, bool largest) {
   return arithmetic_kernel(setup, 0, [=]<class T>(T) -> Kernel {
     return [=](KernelCall& call) {
       const AxisSplit split = split_at(call.input(0), axis);
-      auto* y = call.output(0).mutable_data<int64_t>();
-      for_each_line(split, [&, data = call.input(0).data<T>()](int64_t line, int64_t start) {
-        int64_t best = last ? split.extent - 1 : 0;
-        T extreme = data[start + best * split.inner];
-        for (int64_t n = 1; n < split.extent && !is_nan(extreme); ++n) {
-          const int64_t i = last ? split.extent - 1 - n : n;
-          const T x = data[start + i * split.inner];
-          if (largest ? x <= extreme : x >= extreme) continue;
-          best = i;
-          extreme = x;
-        }
-        y[line] = best;
+      for_each_band(split, [&, x = call.input(0).data<T>(), y = call.output(0).mutable_data<int64_t>()](Band band) {
+        find_extremes(x + band.start, split, band.width, largest, last, y + band.line);
       });
     };
   });
 }
 
+// The first k of a line, in order. Equal elements keep theirs.
+template <class T>
+std::span<const std::pair<T, int64_t>> leading_elements(Line<T> line, int64_t k, bool largest) {
+  thread_local std::vector<std::pair<T, int64_t>> ranked;
+  ranked.resize(line.size);
+  for (int64_t i = 0; i < line.size; ++i) ranked[i] = {line.first[i * line.stride], i};
+  std::partial_sort(ranked.begin(), ranked.begin() + k, ranked.end(), [&](const auto& a, const auto& b) {
+    if (ranks_above(a.first, b.first)) return largest;
+    return ranks_above(b.first, a.first) ? !largest : a.second < b.second;
+  });
+  return std::span(ranked).first(k);
+}
+
 Kernel make_top_k(KernelSetup& setup) {
   setup.attributes().ignore({"k", "sorted"});
+  if (!setup.node().has_output(0) || !setup.node().has_output(1)) unsupported("no kernel leaves out an output of TopK");
   const int64_t axis = setup.attributes().integer("axis", -1);
   const bool largest = setup.attributes().flag("largest", true);
   return arithmetic_kernel(setup, 0, [=]<class T>(T) -> Kernel {
     return [=](KernelCall& call) {
       const AxisSplit from = split_at(call.input(0), axis);
-      const AxisSplit to = split_at(call.output(call.has_output(0) ? 0 : 1), axis);
-      for_each_line(from, [&, x = call.input(0).data<T>()](int64_t line, int64_t start) {
-        std::vector<std::pair<T, int64_t>> ranked(from.extent);
-        for (int64_t i = 0; i < from.extent; ++i) ranked[i] = {x[start + i * from.inner], i};
-        std::partial_sort(ranked.begin(), ranked.begin() + to.extent, ranked.end(), [&](const auto& a, const auto& b) {
-          if (ranks_above(a.first, b.first)) return largest;
-          return ranks_above(b.first, a.first) ? !largest : a.second < b.second;
-        });
-        for (int64_t i = 0, at = line_start(to, line); i < to.extent; ++i, at += to.inner) {
-          if (call.has_output(0)) call.output(0).mutable_data<T>()[at] = ranked[i].first;
-          if (call.has_output(1)) call.output(1).mutable_data<int64_t>()[at] = ranked[i].second;
+      const AxisSplit to = split_at(call.output(0), axis);
+      T* values = call.output(0).mutable_data<T>();
+      auto* indices = call.output(1).mutable_data<int64_t>();
+      for_each_band(from, [&, x = call.input(0).data<T>()](Band band) {
+        for (int64_t i = 0; i < band.width; ++i) {
+          int64_t at = line_start(to, band.line) + i;
+          for (const auto& element :
+               leading_elements<T>({x + band.start + i, from.extent, from.inner}, to.extent, largest)) {
+            std::tie(values[at], indices[at]) = element;
+            at += to.inner;
+          }
         }
       });
     };
@@ -226,6 +270,12 @@ double log_add_exp(double a, double b) {
   return std::isfinite(top) ? top + std::log1p(std::exp(-std::abs(a - b))) : top;
 }
 
+template <class T>
+T cumulative_step(Fold fold, T total, T x) {
+  if (fold == Fold::kSum) return kPlus(total, x);
+  return fold == Fold::kProd ? kTimes(total, x) : from_real<T>(log_add_exp(total, x));
+}
+
 Kernel make_cumulative(Fold fold, const KernelSetup& setup) {
   const int64_t fixed_axis = setup.attributes().integer("axis", 0);
   const bool exclusive = setup.attributes().flag("exclusive");
@@ -235,15 +285,26 @@ Kernel make_cumulative(Fold fold, const KernelSetup& setup) {
     return [=](KernelCall& call) {
       const AxisSplit split = split_at(call.input(0), call.has_input(1) ? call.input(1).int_at(0) : fixed_axis);
       T* y = call.output(0).mutable_data<T>();
-      for_each_line(split, [&, x = call.input(0).data<T>()](int64_t /*line*/, int64_t start) {
-        T total = fold == Fold::kSum ? 0 : fold == Fold::kProd ? 1 : -std::numeric_limits<T>::infinity();
+      for_each_band(split, [&, x = call.input(0).data<T>()](Band band) {
+        std::array<T, kBandWidth> totals;
+        std::fill_n(totals.begin(), band.width,
+                    fold == Fold::kSum    ? 0
+                    : fold == Fold::kProd ? 1
+                                          : -std::numeric_limits<T>::infinity());
         for (int64_t n = 0; n < split.extent; ++n) {
-          const int64_t i = start + (reverse ? split.extent - 1 - n : n) * split.inner;
-          const T before = total;
-          total = fold == Fold::kSum    ? kPlus(total, x[i])
-                  : fold == Fold::kProd ? kTimes(total, x[i])
-                                        : from_real<T>(log_add_exp(total, x[i]));
-          y[i] = exclusive ? before : total;
+          const int64_t row = band.start + (reverse ? split.extent - 1 - n : n) * split.inner;
+          if constexpr (std::is_same_v<T, float>) {
+            if (fold == Fold::kSum && !exclusive && n > 0 && band.width > 1) {
+              const float* previous = y + (reverse ? row + split.inner : row - split.inner);
+              simd::binary(simd::Binary::kAdd, previous, x + row, y + row, band.width);
+              continue;
+            }
+          }
+          for (int64_t i = 0; i < band.width; ++i) {
+            const T before = totals[i];
+            totals[i] = cumulative_step(fold, before, x[row + i]);
+            y[row + i] = exclusive ? before : totals[i];
+          }
         }
       });
     };
@@ -255,22 +316,12 @@ Kernel make_cumulative(Fold fold, const KernelSetup& setup) {
 void reduce_mean(const Tensor& x, uint64_t axes, Tensor& y) { reduce_axes<float>(Fold::kMean, x, axes, {}, y); }
 
 void add_reduction_kernels(KernelTable& table) {
-  const auto add = [&](std::string_view name, Kernel (*make)(Fold, const KernelSetup&), Fold fold) {
-    table.add({kOnnx, name, [=](KernelSetup& setup) { return make(fold, setup); }});
-  };
-  add("ReduceSum", make_reduce, Fold::kSum);
-  add("ReduceMean", make_reduce, Fold::kMean);
-  add("ReduceMin", make_reduce, Fold::kMin);
-  add("ReduceMax", make_reduce, Fold::kMax);
-  add("ReduceSumSquare", make_reduce, Fold::kSumSquare);
-  add("ReduceL1", make_reduce, Fold::kL1);
-  add("ReduceL2", make_reduce, Fold::kL2);
-  add("ReduceProd", make_reduce, Fold::kProd);
-  add("ReduceLogSum", make_reduce, Fold::kLogSum);
-  add("ReduceLogSumExp", make_reduce, Fold::kLogSumExp);
-  add("CumSum", make_cumulative, Fold::kSum);
-  add("CumProd", make_cumulative, Fold::kProd);
-  add("LogCumSumExp", make_cumulative, Fold::kLogSumExp);
+  for (const auto& [name, fold] : kReductions) {
+    table.add({kOnnx, name, [kind = fold](KernelSetup& setup) { return make_reduce(kind, setup); }});
+  }
+  table.add({kOnnx, "CumSum", [](KernelSetup& setup) { return make_cumulative(Fold::kSum, setup); }});
+  table.add({kOnnx, "CumProd", [](KernelSetup& setup) { return make_cumulative(Fold::kProd, setup); }});
+  table.add({kOnnx, "LogCumSumExp", [](KernelSetup& setup) { return make_cumulative(Fold::kLogSumExp, setup); }});
   table.add({kOnnx, "ArgMax", [](KernelSetup& setup) { return make_arg_extreme(setup, true); }});
   table.add({kOnnx, "ArgMin", [](KernelSetup& setup) { return make_arg_extreme(setup, false); }});
   table.add({kOnnx, "TopK", make_top_k});

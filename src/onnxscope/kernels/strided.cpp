@@ -13,7 +13,9 @@ namespace onnxscope {
 namespace {
 
 constexpr int64_t kCopyGrainBytes = 96 << 10;
-constexpr int64_t kTransposeBand = 64;  // columns of the source that one piece of work turns into rows
+// The piece of a transposition that is one unit of work, as rows and columns of the source.
+constexpr int64_t kTileRows = 1024;
+constexpr int64_t kTileColumns = 64;
 
 }  // namespace
 
@@ -78,7 +80,8 @@ void StridedLoop::run(int64_t begin, int64_t end, Body body) const {
   for (int64_t left = end - begin;;) {
     const int64_t length = std::min(axes_[0].extent - position[0], left);
     body(at, length);
-    if ((left -= length) == 0) return;
+    left -= length;
+    if (left == 0) return;
     if (position[0] != 0) move(0, -position[0]);
     int axis = 1;
     for (; position[axis] + 1 == axes_[axis].extent; ++axis) move(axis, -position[axis]);
@@ -154,18 +157,20 @@ void Copier::operator()(const StridedLoop& loop, int64_t to_start, int64_t from_
 void Copier::copy_transposed(const StridedLoop& loop, int source_axis, int64_t to_start, int64_t from_start) const {
   const StridedLoop::Axis rows = loop.axes()[0];
   const StridedLoop::Axis columns = loop.axes()[source_axis];
-  StridedLoop bands;  // operand 2 is the band's first column
-  bands.add_outer_axis(ceil_div(columns.extent, kTransposeBand),
-                       {kTransposeBand * columns.strides[0], kTransposeBand, kTransposeBand});
+  StridedLoop tiles;  // operands 2 and 3 are a tile's first column and first row
+  tiles.add_outer_axis(ceil_div(columns.extent, kTileColumns),
+                       {kTileColumns * columns.strides[0], kTileColumns, kTileColumns, 0});
+  tiles.add_outer_axis(ceil_div(rows.extent, kTileRows), {kTileRows, kTileRows * rows.strides[1], 0, kTileRows});
   for (int axis = 1; axis < std::ssize(loop.axes()); ++axis) {
-    if (axis != source_axis) bands.add_outer_axis(loop.axes()[axis].extent, loop.axes()[axis].strides);
+    if (axis != source_axis) tiles.add_outer_axis(loop.axes()[axis].extent, loop.axes()[axis].strides);
   }
-  const int64_t band_size = rows.extent * std::min(columns.extent, kTransposeBand);
-  bands.run_parallel("transpose", grain(band_size), [&](const StridedLoop::Offsets& at, int64_t count) {
+  const int64_t tile_size = std::min(rows.extent, kTileRows) * std::min(columns.extent, kTileColumns);
+  tiles.run_parallel("transpose", grain(tile_size), [&](const StridedLoop::Offsets& first, int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t width = std::min(kTransposeBand, columns.extent - at[2] - i * bands.step(2));
-      simd::transpose32(from_ + (from_start + at[1] + i * bands.step(1)) * 4, rows.strides[1], rows.extent, width,
-                        to_ + (to_start + at[0] + i * bands.step(0)) * 4, columns.strides[0]);
+      const auto at = [&](int operand) { return first[operand] + i * tiles.step(operand); };
+      simd::transpose32(from_ + (from_start + at(1)) * 4, rows.strides[1], std::min(kTileRows, rows.extent - at(3)),
+                        std::min(kTileColumns, columns.extent - at(2)), to_ + (to_start + at(0)) * 4,
+                        columns.strides[0]);
     }
   });
 }

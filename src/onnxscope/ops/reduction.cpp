@@ -95,7 +95,11 @@ void cum_sum_values(OpContext& context) {
 uint64_t reduced_axes(std::span<const int64_t> axes, int64_t rank, bool empty_means_none) {
   require(rank <= limits::kRank, "a rank of {} is too high", rank);
   uint64_t set = axes.empty() && !empty_means_none ? UINT64_MAX : 0;
-  for (const int64_t axis : axes) set |= uint64_t{1} << normalize_axis(axis, rank);
+  for (const int64_t axis : axes) {
+    const uint64_t bit = uint64_t{1} << normalize_axis(axis, rank);
+    require((set & bit) == 0, "axis {} is given twice", axis);
+    set |= bit;
+  }
   return set;
 }
 

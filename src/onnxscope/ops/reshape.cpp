@@ -1,5 +1,7 @@
 #include "onnxscope/ops/reshape.h"
 
+#include <numeric>
+
 #include "onnxscope/ops/families.h"
 #include "onnxscope/ops/rules.h"
 #include "onnxscope/ops/values.h"
@@ -52,7 +54,8 @@ std::optional<size_t> open_axis_of(const Dims& target) {
   const auto wildcards = std::ranges::count(target, Dim(-1));
   if (wildcards > 1) fail("the shape {} has more than one -1", text_of(target));
   if (wildcards == 1) return std::ranges::find(target, Dim(-1)) - target.begin();
-  if (std::ranges::count_if(target, &Dim::is_unknown) != 1) return std::nullopt;
+  // A lone size is left open, so that the runtime reads it and can find it wrong.
+  if (target.size() == 1 || std::ranges::count_if(target, &Dim::is_unknown) != 1) return std::nullopt;
   return std::ranges::find_if(target, &Dim::is_unknown) - target.begin();
 }
 
@@ -103,7 +106,8 @@ void squeeze_shape(OpContext& context) {
   const Dims& shape = context.shape(0);
   const Dims listed = context.values("axes", 1).value_or(Dims{});
   require(listed.size() <= shape.size(), "{} axes cannot leave a rank of {}", listed.size(), shape.size());
-  const std::optional<Shape> known = listed.empty() ? axes_of_size_one(shape) : to_constants(listed);
+  std::optional<Shape> known = listed.empty() ? axes_of_size_one(shape) : to_constants(listed);
+  if (!known && listed.size() == shape.size()) known = first_axes(shape.size());
   if (!known) return context.set_shape(0, Dims(shape.size() - listed.size(), Dim::unknown()));
   const Shape axes = normalize_axes(*known, std::ssize(shape));
   Dims result;
@@ -137,6 +141,12 @@ void identity_shape(OpContext& context) {
 }
 
 }  // namespace
+
+Shape first_axes(size_t count) {
+  Shape axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
 
 void add_reshape_operators(OperatorTable& table) {
   table.add({kOnnx, "Shape", 1, 1, 1, shape_of_shape, costs_nothing, inputs_at(0), shape_values});

@@ -7,6 +7,9 @@
 
 namespace onnxscope {
 
+// 0, 1, 2 and so on.
+Shape first_axes(size_t count);
+
 // The axes whose sizes a Shape node gives.
 class ShapeWindow {
  public:

@@ -1,9 +1,9 @@
 #include "onnxscope/ops/slicing.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "onnxscope/ops/families.h"
+#include "onnxscope/ops/reshape.h"
 #include "onnxscope/ops/rules.h"
 #include "onnxscope/ops/values.h"
 
@@ -33,12 +33,6 @@ Dim slice_length(const Dim& start, const Dim& end, int64_t step, const Dim& exte
   const int64_t stride = step == INT64_MIN ? INT64_MAX : std::abs(step);
   if (span.is_constant()) return *span.constant() > 0 ? (*span.constant() - 1) / stride + 1 : 0;
   return ceil_div(span == extent ? span : max(span, 0), std::min(stride, Dim::kUnbounded));
-}
-
-Shape first_axes(size_t count) {
-  Shape axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
 }
 
 struct SliceArguments {
