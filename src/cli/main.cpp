@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 
@@ -59,6 +60,9 @@ int parse_and_run(int count, char** arguments) {
     std::string examples = "Examples:";
     for (const std::string& example : command.examples) examples += "\n  " + example;
     parser.footer(examples);
+  }
+  if (count > 1 && arguments[1][0] != '-' && std::ranges::count(commands, arguments[1], &Command::name) == 0) {
+    fail("there is no command '{}'. Try: onnxscope profile MODEL, or onnxscope --help", arguments[1]);
   }
   try {
     app.parse(count, arguments);

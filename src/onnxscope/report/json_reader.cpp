@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/report/fields.h"
 #include "onnxscope/report/json.h"
@@ -109,13 +110,12 @@ void check_references(const Report& report) {
 }  // namespace
 
 bool looks_like_report(std::string_view contents) {
-  const size_t first = contents.find_first_not_of("\xEF\xBB\xBF \t\r\n");
+  const size_t first = contents.find_first_not_of(" \t\r\n");
   return first != std::string_view::npos && contents[first] == '{' &&
          contents.find("\"onnxscope-report\"") != std::string_view::npos;
 }
 
 Report parse_report(std::string_view json) {
-  if (json.starts_with("\xEF\xBB\xBF")) json.remove_prefix(3);
   simdjson::dom::parser parser;
   JsonValue root;
   if (const simdjson::error_code problem = parser.parse(json.data(), json.size()).get(root)) {
@@ -137,7 +137,7 @@ Report parse_report(std::string_view json) {
 
 Report load_report(const Path& path) {
   try {
-    return parse_report(map_file(path).text());
+    return parse_report(as_utf8(map_file(path)).text());
   } catch (Error& error) {
     error.in_file(path.native());
     throw;

@@ -9,11 +9,11 @@
 #include <string>
 #include <utility>
 
+#include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/input_file.h"
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/limits.h"
-#include "onnxscope/base/unicode.h"
 
 namespace onnxscope {
 namespace {
@@ -52,34 +52,6 @@ std::string gunzip(std::string_view packed) {
   return text;
 }
 
-// JSON begins with an ASCII character, so a zero byte gives UTF-16 away even without a byte-order mark.
-bool is_big_endian_utf16(std::string_view text) {
-  return text.starts_with("\xfe\xff") || (text.size() > 1 && text[0] == 0 && text[1] != 0);
-}
-
-bool is_utf16(std::string_view text) {
-  return is_big_endian_utf16(text) || text.starts_with("\xff\xfe") || (text.size() > 1 && text[0] != 0 && text[1] == 0);
-}
-
-std::string from_utf16(std::string_view wide) {
-  const size_t high = is_big_endian_utf16(wide) ? 0 : 1;
-  const auto unit_at = [&](size_t at) -> char32_t {
-    return at + 1 < wide.size() ? static_cast<uint8_t>(wide[at + high]) << 8 | static_cast<uint8_t>(wide[at + 1 - high])
-                                : 0;
-  };
-  std::string text;
-  text.reserve(wide.size() / 2);
-  for (size_t at = 0; at + 1 < wide.size(); at += 2) {
-    char32_t character = unit_at(at);
-    if ((character & 0xFC00) == 0xD800 && (unit_at(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      character = 0x10000 + ((character & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
-    }
-    append_utf8(text, character);
-  }
-  return text;
-}
-
 // The text after the bracket of the "traceEvents" member, or all of it where there is none: one event to a line.
 std::string_view unwrap(std::string_view object) {
   constexpr auto kKey = "\"traceEvents\""sv;
@@ -94,13 +66,9 @@ std::string_view unwrap(std::string_view object) {
 
 TraceText::TraceText(Bytes contents) : contents_(std::move(contents)) {
   if (is_gzip(contents_.text())) contents_ = Bytes::from_string(gunzip(contents_.text()));
-  if (is_utf16(contents_.text())) contents_ = Bytes::from_string(from_utf16(contents_.text()));
+  contents_ = as_utf8(contents_);
 
-  std::string_view text = contents_.text();
-  if (constexpr auto kByteOrderMark = "\xef\xbb\xbf"sv; text.starts_with(kByteOrderMark)) {
-    text.remove_prefix(kByteOrderMark.size());
-  }
-  text = skip_over(text);
+  std::string_view text = skip_over(contents_.text());
   require(!text.empty(),
           "the trace is empty, because profiling never ended: onnxruntime writes the file only at end_profiling() or "
           "when the session is destroyed, so the process is still running, or it crashed or was killed");
