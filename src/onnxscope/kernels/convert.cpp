@@ -29,6 +29,7 @@ struct ElementRange {
 template <class Stored, class Wide, class Widen = std::identity>
 void widen(const Tensor& from, ElementRange range, Wide* wide, Widen function = {}) {
   const Stored* stored = from.data<Stored>() + range.first;
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here, and keeps its sign
   for (int64_t i = 0; i < range.count; ++i) wide[i] = static_cast<Wide>(function(stored[i]));
 }
 

@@ -82,7 +82,8 @@ class IntegerConvolution {
     auto* weights = centred.get<float>(channels * filters.stride);
     for (int64_t i = 0; i < channels * filters.stride; ++i) {
       const int level = filters.is_signed ? int{static_cast<int8_t>(filters.data[i])} : int{filters.data[i]};
-      weights[i] = static_cast<float>(level - filters.zero_points[i / filters.stride]);
+      const int64_t channel = i / filters.stride;
+      weights[i] = static_cast<float>(level - filters.zero_points[channel]);
     }
     c.weights = weights;
     c.y = results.get<float>(c.batch * channels * size);

@@ -224,7 +224,7 @@ Kernel make_resize(KernelSetup& setup) {
   const Resizing attributes(setup.attributes(), setup.node());
   const bool copies =
       attributes.mode == Resizing::Mode::kNearest && attributes.coordinates != Resizing::Coordinates::kCropAndResize;
-  const Kernel kernel = [attributes, copies](KernelCall& call) {
+  Kernel kernel = [attributes, copies](KernelCall& call) {
     if (call.output(0).size() == 0) return;
     (copies ? resize_nearest : resize_filtered)(call, attributes, resized_axes(call, attributes));
   };

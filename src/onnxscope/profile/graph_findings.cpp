@@ -170,6 +170,7 @@ void find_dequantized_weights(FindingSearch& search, const Analysis& analysis) {
 
 void find_shape_arithmetic(FindingSearch& search, const Analysis& analysis) {
   std::vector<std::string> names;
+  names.reserve(analysis.inputs.dimensions.size());
   for (const InputDimension& dimension : analysis.inputs.dimensions) names.push_back(dimension.name);
   const KernelPositions kernels = search.select(
       [&](const Report::Kernel& kernel) { return origin_of_kernel(kernel, analysis) == Origin::kShapes; });

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/function_ref.h"
 #include "onnxscope/base/text.h"
@@ -51,7 +52,6 @@ void check_machine(const Report::Machine& machine) {
 }
 
 Report::Machine parse_machine(std::string_view json) {
-  if (json.starts_with("\xEF\xBB\xBF")) json.remove_prefix(3);
   std::optional<Report::Machine> machine =
       looks_like_report(json)
           ? parse_report(json).machine
@@ -95,7 +95,7 @@ Report::Machine this_machine() {
 
 Report::Machine load_machine(const Path& path) {
   try {
-    Report::Machine machine = parse_machine(map_file(path).text());
+    Report::Machine machine = parse_machine(as_utf8(map_file(path)).text());
     if (machine.name.empty()) machine.name = path.stem().native();
     return machine;
   } catch (Error& error) {

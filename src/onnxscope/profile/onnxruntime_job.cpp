@@ -30,6 +30,7 @@ std::string json_list(const std::vector<std::string>& items) { return fmt::forma
 
 std::string json_settings(const std::map<std::string, std::string>& settings) {
   std::vector<std::string> pairs;
+  pairs.reserve(settings.size());
   for (const auto& [key, value] : settings) pairs.push_back(json_list({json_text(key), json_text(value)}));
   return json_list(pairs);
 }
@@ -54,6 +55,7 @@ class JobWriter {
     for (const auto& [name, datum] : values) {
       if (datum.kind == Datum::Kind::kNone) continue;
       std::vector<std::string> items;
+      items.reserve(datum.sequence.size());
       for (const Tensor& item : datum.sequence) items.push_back(tensor(item));
       entries.push_back(
           json_list({json_text(name), datum.kind == Datum::Kind::kTensor ? tensor(datum.tensor) : json_list(items)}));
@@ -96,6 +98,7 @@ OnnxruntimeJob write_job(const TemporaryFolder& folder, const Graph& graph, cons
   OnnxruntimeJob job{folder / "job.json", keeps_optimized ? given.save_optimized : folder / "optimized.onnx",
                      folder / "trace.json"};
   std::vector<std::string> libraries;
+  libraries.reserve(given.custom_op_libraries.size());
   for (const Path& library : given.custom_op_libraries)
     libraries.push_back(json_text(std::filesystem::absolute(library).native()));
   JobWriter writer(folder);
@@ -113,6 +116,7 @@ OnnxruntimeJob write_job(const TemporaryFolder& folder, const Graph& graph, cons
       {"trace", json_text(job.trace.native())},
   };
   std::vector<std::string> pairs;
+  pairs.reserve(fields.size());
   for (const auto& [key, value] : fields) pairs.push_back(fmt::format("{}:{}", json_text(key), value));
   write_file(job.description, fmt::format("{{{}}}", fmt::join(pairs, ",")));
   return job;
