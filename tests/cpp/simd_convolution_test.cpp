@@ -9,6 +9,7 @@
 namespace onnxscope::simd {
 namespace {
 
+using SlidingWindow = OnEveryTarget;
 ON_EVERY_TARGET(SlidingWindow);
 
 SlidingAxis axis_over(int64_t input, int64_t taps, int64_t stride, int64_t pad) {

@@ -9,6 +9,7 @@
 namespace onnxscope::simd {
 namespace {
 
+using MatrixProduct = OnEveryTarget;
 ON_EVERY_TARGET(MatrixProduct);
 
 float element_of(Matrix matrix, int64_t row, int64_t column) {

@@ -12,6 +12,7 @@
 namespace onnxscope::simd {
 namespace {
 
+using VectorMath = OnEveryTarget;
 ON_EVERY_TARGET(VectorMath);
 
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }

@@ -31,7 +31,6 @@ class OnEveryTarget : public testing::TestWithParam<int64_t> {
 };
 
 #define ON_EVERY_TARGET(suite)                                                                  \
-  using suite = OnEveryTarget;                                                                  \
   INSTANTIATE_TEST_SUITE_P(Simd, suite, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()), \
                            [](const auto& target) { return hwy::TargetName(target.param); })
 
