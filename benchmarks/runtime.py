@@ -70,6 +70,17 @@ def measure(
     return Result(statistics.median(times), first, peak_mb(), outputs)
 
 
+def measure_both(path: Path, feeds: Feeds, threads: int, seconds: float) -> tuple[Result, Result]:
+    """The engines take up to five turns, while time allows. The turn with the median ratio gives the steady times."""
+    turns: list[list[Result]] = []
+    deadline = time.perf_counter() + 8 * seconds
+    while not turns or len(turns) % 2 == 0 or (len(turns) < 5 and time.perf_counter() < deadline):
+        turns.append([isolated(measure, engine, path, feeds, threads, seconds) for engine in (ours, theirs)])
+    middle = sorted(turns, key=lambda turn: turn[0].steady / turn[1].steady)[len(turns) // 2]
+    our, their = (middle[side]._replace(first=statistics.median(turn[side].first for turn in turns)) for side in (0, 1))
+    return our, their
+
+
 def relative_error(actual: Result, expected: Result) -> float:
     """The worst output's, in the Euclidean norm. Outputs below 0.001 are held to that size."""
     return max(
@@ -78,13 +89,17 @@ def relative_error(actual: Result, expected: Result) -> float:
     )
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.{0 if seconds >= 0.1 else 1 if seconds >= 0.001 else 3}f}"
+
+
 def compare(names: list[str], threads: int, seconds: float) -> None:
     from runtime_models import CLASSIFIERS, WORKLOADS
 
     rows, steady, first = [], {}, {}
     for name in names:
         path, feeds = WORKLOADS[name]()
-        our, their = (isolated(measure, engine, path, feeds, threads, seconds) for engine in (ours, theirs))
+        our, their = measure_both(path, feeds, threads, seconds)
         # onnxruntime's optimiser moves the int8 model's result by 14%, so that is checked against its plain run. Even
         # then, a value that is quantised at run time may round the other way, and the next layers magnify that.
         quantised = name.endswith("int8")
@@ -95,7 +110,7 @@ def compare(names: list[str], threads: int, seconds: float) -> None:
         rows.append(
             [
                 name,
-                f"{our.steady * 1e3:#.3g} / {their.steady * 1e3:#.3g}".replace(". ", " ").rstrip("."),
+                f"{milliseconds(our.steady)} / {milliseconds(their.steady)}",
                 f"{steady[name]:.2f}",
                 f"{our.first * 1e3:.0f} / {their.first * 1e3:.0f}",
                 f"{first[name]:.2f}",

@@ -11,7 +11,7 @@ from onnxscope import runtime
 from onnxscope.onnx import parser, save
 from runtime_models import CLASSIFIERS
 
-PAIRS = 40
+PAIRS = 30
 NODES = 1000
 
 
@@ -39,10 +39,8 @@ def node_cost(engine: str) -> list[object]:
     text = f'<ir_version: 9, opset_import: ["" : 18]> chain (float[1] x0) => (float[1] x{NODES}) {{ {body} }}'
     path = cached("chain_of_sines.onnx", lambda path: save(parser.parse_model(text), path))
     report = onnxscope.profile(path, engine=engine, threads=1, runs=50, values={"x0": np.ones(1, "f")}).to_dict()
-    return [
-        f"timing a node, {engine}",
-        f"{(report['timeline']['duration_us'] - report['latency']['median_us']) / NODES:.2f} µs",
-    ]
+    added = report["latency"]["profiled_median_us"] - report["latency"]["median_us"]
+    return [f"timing a node, {engine}", f"{added / NODES:.2f} µs"]
 
 
 def main() -> None:

@@ -85,6 +85,7 @@ TEST(Session, ARecordingNestsSubgraphsAndKeepsTheNodesOfFusedKernels) {
   EXPECT_EQ(recording.kernels[1].regions.regions, 0);
   EXPECT_EQ(recording.kernels[2].regions.regions, 6);
   EXPECT_EQ(recording.kernels[2].regions.admitted_threads, 2);
+  EXPECT_EQ(recording.kernels[2].regions.cpu_utilization(), std::nullopt);
   ASSERT_GE(timeline.worker_spans.size(), 8);
   for (const Timeline::Span& span : timeline.worker_spans) {
     const Timeline::Execution& execution = timeline.executions[span.execution];

@@ -6,6 +6,8 @@ import pytest
 
 from runtime_support import assert_agree, model_of, normal, reference, session_of
 
+from onnxscope import InputError
+
 WEIGHTS = {
     "second": np.array([1]),
     **{name: np.float32(value) for name, value in {"zero": 0, "half": 0.5, "one": 1, "two": 2, "three": 3}.items()},
@@ -101,6 +103,12 @@ def test_a_value_that_a_subgraph_reads_is_not_fused_away():
     )
     feeds = {"x": normal(2, 4, 6, 8), "go": np.array(True)}
     assert_agree(session_of(model).run(feeds), reference(model, feeds))
+
+
+def test_a_missing_operand_is_an_error():
+    model = model_of('(float[] x) => (float[] y) { y = Mul(x, "") }')
+    with pytest.raises(InputError, match="input 1 is missing"):
+        session_of(model).run({"x": normal(2)})
 
 
 def test_fused_attention_broadcasts_as_the_products_did():

@@ -1,6 +1,7 @@
 #include "onnxscope/parallel/parallel_for.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "onnxscope/base/checked.h"
@@ -66,12 +67,13 @@ void run_measured(const LoopCall& call, const RegionContext& outer, ParallelRegi
     const InsideLoop inside(call.requested_threads, &inner);
     int64_t iterations = 0;
     const int64_t start_ns = now_ns();
-    const ThreadMeter meter(counters);
+    std::optional<ThreadMeter> meter;
+    if (outer.collector->reads_usage()) meter.emplace(counters);
     loop.work(seat, [&](int64_t begin, int64_t end) {
       iterations += end - begin;
       call.body(begin, end);
     });
-    const Usage usage = meter.read();
+    const Usage usage = meter ? meter->read() : Usage{};
     record.shares[seat] = {pool::current_worker(), start_ns - event.start_ns, now_ns() - start_ns, iterations, usage};
   });
   event.wall_time_ns = now_ns() - event.start_ns;

@@ -24,7 +24,7 @@ ParallelRegionEvent summarise_record(const ParallelRegionCollector::Record& reco
 }  // namespace
 
 std::optional<double> ParallelRegionEvent::cpu_utilization() const {
-  if (wall_time_ns <= 0) return std::nullopt;
+  if (wall_time_ns <= 0 || usage.cpu_time_ns == 0) return std::nullopt;
   return static_cast<double>(usage.cpu_time_ns) / static_cast<double>(wall_time_ns * admitted_threads);
 }
 

@@ -64,6 +64,10 @@ class ParallelRegionCollector {
   int64_t capacity() const { return capacity_; }
   const CounterCalls* counters() const { return counters_; }  // null unless they were asked for
 
+  // Leaves every Usage empty, which saves four system calls for each thread in a region. Call it before recording.
+  void keep_to_wall_times() { reads_usage_ = false; }
+  bool reads_usage() const { return reads_usage_; }
+
   // The regions that have ended.
   ParallelRegionReport report() const;
 
@@ -84,6 +88,7 @@ class ParallelRegionCollector {
  private:
   int64_t capacity_;
   const CounterCalls* counters_;
+  bool reads_usage_ = true;
   mutable std::mutex mutex_;
   std::vector<Record> records_;
   std::vector<WorkerShare> shares_;

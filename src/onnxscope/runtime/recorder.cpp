@@ -53,13 +53,16 @@ void KernelRegions::add(const ParallelRegionEvent& event) {
   level_time_ns += longest * event.admitted_threads;
 }
 
-std::optional<double> KernelRegions::cpu_utilization() const { return share_of(usage.cpu_time_ns, offered_time_ns); }
+std::optional<double> KernelRegions::cpu_utilization() const {
+  return usage.cpu_time_ns > 0 ? share_of(usage.cpu_time_ns, offered_time_ns) : std::nullopt;
+}
 
 std::optional<double> KernelRegions::imbalance() const { return share_of(level_time_ns - busy_time_ns, level_time_ns); }
 
 RunRecorder::RunRecorder(int threads, Detail detail) : builder_(threads) {
   if (detail == Detail::kKernels) return;
   collector_ = std::make_unique<ParallelRegionCollector>(kRegionsPerRun, detail == Detail::kCounters);
+  if (detail == Detail::kRegions) collector_->keep_to_wall_times();
 }
 
 Timeline::Id RunRecorder::kernel_of(const Step& step) {

@@ -49,7 +49,7 @@ struct Recording {
 // its input, or that follows from shapes alone, does not run and is not recorded.
 class RunRecorder {
  public:
-  enum class Detail { kKernels, kRegions, kCounters };  // each includes the one before
+  enum class Detail { kKernels, kRegions, kCounters };  // each includes the one before; the last adds Usage
 
   RunRecorder(int threads, Detail detail = Detail::kKernels);
 

@@ -22,6 +22,7 @@ bool can_be_fused(const Step& step) {
   const auto is_understood = [](const Attribute& attribute) {
     return std::ranges::count(kUnderstoodAttributes, attribute.name) > 0;
   };
+  if (node.inputs.size() == 2 && !node.has_input(1)) return false;  // patterns take both operands for granted
   return step.row != nullptr && step.row == KernelTable::standard().find(*step.op) && step.op->domain == kOnnx &&
          node.opset >= 7 && node.outputs.size() == 1 && node.has_input(0) && node.has_output(0) &&
          (keeps_its_own_kernel(node) || std::ranges::all_of(node.attributes, is_understood));
