@@ -110,7 +110,9 @@ class EventColumns {
     for (const auto [name, column] : column_numbers_) {
       std::vector<nb::object> cells = std::move(columns_[nb::cast<size_t>(column)]);
       cells.resize(rows_, missing_);
-      lists[name] = nb::cast(std::move(cells));
+      const nb::object list = nb::cast(std::move(cells));
+      PyObject_GC_UnTrack(list.ptr());  // it lives only until pandas has copied it, and would be walked twice by then
+      lists[name] = list;
     }
     return lists;
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "onnxscope/base/error.h"
@@ -47,14 +48,15 @@ class EventStream {
   }
 
   std::vector<Warning> run() {
-    while (!closed_ && at_ < text_.size()) {
+    std::vector<Piece> parsed;
+    do {
       check_interrupt();
+      std::vector<Piece> next = cut_pieces(parsed.empty() ? 0 : parsed.back().end);
       const size_t from = at_;
-      std::vector<Piece> pieces = cut_pieces();
-      parse_in_parallel(pieces);
-      for (Piece& piece : pieces) take(piece);
+      parse_while_taking(next, parsed);
       source_.release(text_.substr(from, at_ - from));
-    }
+      parsed = std::move(next);
+    } while (!closed_ && !parsed.empty());
     return warnings();
   }
 
@@ -73,21 +75,27 @@ class EventStream {
     return window.size();
   }
 
-  std::vector<Piece> cut_pieces() const {
+  std::vector<Piece> cut_pieces(size_t from) const {
     std::vector<Piece> pieces;
-    for (size_t at = at_; at < text_.size() && pieces.size() < parsers_.size() * kPiecesPerThread;) {
+    for (size_t at = from; at < text_.size() && pieces.size() < parsers_.size() * kPiecesPerThread;) {
       pieces.push_back({at, next_event(at + kPieceBytes, at + 2 * kPieceBytes)});
       at = pieces.back().end;
     }
     return pieces;
   }
 
-  void parse_in_parallel(std::vector<Piece>& pieces) {
+  // Only this thread may take pieces. It does that first, while the others parse, and then helps them.
+  void parse_while_taking(std::vector<Piece>& fresh, std::vector<Piece>& parsed) {
+    const auto take_parsed = [&] {
+      for (Piece& piece : std::exchange(parsed, {})) take(piece);
+    };
+    const std::thread::id taker = std::this_thread::get_id();
     std::atomic<size_t> next = 0;
-    parallel_for("parse trace", std::min(parsers_.size(), pieces.size()), 1, [&](int64_t parser, int64_t /*end*/) {
-      for (size_t index = next++; index < pieces.size(); index = next++)
-        parse_strictly(pieces[index], parsers_[parser]);
+    parallel_for("parse trace", std::min(parsers_.size(), fresh.size()), 1, [&](int64_t parser, int64_t /*end*/) {
+      if (std::this_thread::get_id() == taker) take_parsed();
+      for (size_t index = next++; index < fresh.size(); index = next++) parse_strictly(fresh[index], parsers_[parser]);
     });
+    take_parsed();
   }
 
   void parse_strictly(Piece& piece, JsonParser& parser) const {
@@ -128,10 +136,9 @@ class EventStream {
   }
 
   bool take_event(EventBatch& batch) {
-    JsonParser& parser = parsers_.front();
-    const auto repaired = repair_event(text_.substr(at_, limits::kTraceEventBytes), parser.input());
+    const auto repaired = repair_event(text_.substr(at_, limits::kTraceEventBytes), careful_parser_.input());
     simdjson::dom::object event;
-    if (!repaired || parser.parse().get(event) != simdjson::SUCCESS) return false;
+    if (!repaired || careful_parser_.parse().get(event) != simdjson::SUCCESS) return false;
     batch.add(event);
     at_ += repaired->length;
     if (repaired->name_was_raw) ++raw_names_;
@@ -175,7 +182,8 @@ class EventStream {
   const TraceText& source_;
   std::string_view text_, first_key_;
   FunctionRef<std::unique_ptr<EventBatch>()> new_batch_;
-  std::vector<JsonParser> parsers_;
+  std::vector<JsonParser> parsers_;  // one for each thread
+  JsonParser careful_parser_;
   size_t at_ = 0;
   bool closed_ = false, cut_inside_event_ = false;
   int64_t damaged_ = 0, raw_names_ = 0;
