@@ -1,5 +1,7 @@
+import os
 from typing import Any
 
+from onnxscope._core import advice
 from onnxscope._core import cost as native
 from onnxscope._inputs import Dims, Shapes, Values, input_options
 from onnxscope._report import Report
@@ -13,13 +15,16 @@ def analyze(
     *,
     symbolic: bool = False,
     by: str = "node",
+    machine: str | os.PathLike[str] | None = None,
 ) -> Report:
     """What `model` should cost. It is a path, `bytes` or a `ModelProto`.
 
     `dims` binds named dimensions, `shapes` gives inputs' shapes and `values` their contents. With `symbolic`, each node
-    gets its formulas too.
+    gets its formulas too. With the file of a `machine`, the totals get a lower bound on latency.
     """
     report = Report(native.analyze(model, input_options(dims, shapes, values), symbolic))
+    if machine is not None:
+        advice.apply_roofline(report._native, machine)
     return report if by == "node" else report.grouped(by)
 
 

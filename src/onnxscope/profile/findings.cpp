@@ -11,6 +11,7 @@
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/profile/finding_search.h"
+#include "onnxscope/profile/inspection.h"
 #include "onnxscope/profile/roofline.h"
 
 namespace onnxscope {
@@ -208,6 +209,7 @@ void find_noisy_measurement(FindingSearch& search, const Report::Latency& latenc
 }  // namespace
 
 void add_findings(Report& report, const Analysis* analysis) {
+  if (analysis != nullptr) mark_duplicate_weights(report, *analysis);
   FindingSearch search(report);
   find_provider_fallback(search);
   find_emulated_float16(search);

@@ -1,0 +1,24 @@
+"""Comparing two reports."""
+
+import os
+from typing import Any
+
+from onnxscope._core import advice
+from onnxscope._core import report as native
+from onnxscope._inputs import Dims, Shapes, Values, input_options
+from onnxscope._report import Report
+from onnxscope.cost import analyze
+
+
+def diff(before: Any, after: Any, *, dims: Dims = None, shapes: Shapes = None, values: Values = None) -> Report:
+    """What changed. Each side is a `Report`, a model, or the path of a saved report, a trace or a model.
+
+    Models are not run: their costs are compared, for `dims`, `shapes` and `values`.
+    """
+
+    def data_of(side: Any) -> native.Report:
+        if isinstance(side, str | os.PathLike):
+            return advice.report_of_file(side, input_options(dims, shapes, values))
+        return (side if isinstance(side, Report) else analyze(side, dims, shapes, values))._native
+
+    return Report(advice.diff(data_of(before), data_of(after)))

@@ -1,0 +1,39 @@
+#include "onnxscope/profile/any_report.h"
+
+#include <string_view>
+
+#include "onnxscope/profile/cost_report.h"
+#include "onnxscope/profile/trace_report.h"
+#include "onnxscope/report/json.h"
+#include "onnxscope/trace/reader.h"
+
+namespace onnxscope {
+namespace {
+
+// JSON or gzip: no model starts like either.
+bool may_be_trace(std::string_view contents) {
+  const size_t first = contents.find_first_not_of("\xEF\xBB\xBF \t\r\n");
+  return contents.starts_with("\x1f\x8b") ||
+         (first != std::string_view::npos && (contents[first] == '[' || contents[first] == '{'));
+}
+
+}  // namespace
+
+Report report_of_file(const Path& path, const InputOptions& inputs) {
+  std::error_code ignored;
+  if (is_directory(path, ignored)) return trace_report(read_trace(path));
+  Report report;
+  naming_file(path, [&] {
+    const Bytes contents = map_file(path);
+    if (looks_like_report(contents.text())) {
+      report = parse_report(contents.text());
+    } else if (may_be_trace(contents.text())) {
+      report = trace_report(parse_trace(contents));
+    } else {
+      report = cost_report(analyze(open_graph(path), inputs), path);
+    }
+  });
+  return report;
+}
+
+}  // namespace onnxscope

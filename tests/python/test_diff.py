@@ -1,0 +1,113 @@
+"""Comparing reports, traces and models."""
+
+import numpy as np
+import pytest
+
+import onnxscope
+from advice_support import Kernel, kernels_of, traced, write_json, write_model, write_trace
+from support import run, run_json
+
+LAYERS = "(float[batch,8] x) => (float[batch,n] y) { h = MatMul(x, a) r = Relu(h) y = MatMul(r, b) }"
+
+
+def layers(path, outputs=8):
+    return write_model(path, LAYERS, a=np.ones((8, 8), np.float32), b=np.ones((8, outputs), np.float32))
+
+
+def jittered(path, seed, noise=0.02, **times):
+    kernels = [Kernel(name, "Conv", us) for name, us in ({"a": 5000, "b": 5000} | times).items()]
+    return write_trace(path, kernels, slowdowns=np.random.default_rng(seed).lognormal(0, noise, 31))
+
+
+def verdicts(changes):
+    return {change["name"]: change["verdict"] for change in changes}
+
+
+def test_a_slowdown_crosses_the_gate_and_is_named(tmp_path):
+    before, after = jittered(tmp_path / "0.json", 0), jittered(tmp_path / "1.json", 1, b=7500)
+    diff = run_json("diff", before, after, "--fail-above", "10%", status=1)["diff"]
+    latency, first, second = diff["totals"][0], *diff["kernels"]
+    assert latency["change_low"] < 0.25 < latency["change_high"]
+    assert (first["name"], first["verdict"]) == ("b", "worse")
+    assert second["verdict"] in ("same", "noise")
+    run("diff", before, after, "--fail-above", "30%")
+    assert run_json("diff", after, before, "--fail-above", "0%")["diff"]["totals"][0]["verdict"] == "better"
+
+
+def test_noise_is_called_noise(tmp_path):
+    traces = [jittered(tmp_path / f"{seed}.json", seed, noise=0.3) for seed in range(80)]
+    latencies = [onnxscope.diff(*pair).diff.totals[0] for pair in zip(traces[::2], traces[1::2], strict=True)]
+    assert sum(abs(latency.change) > 0.1 for latency in latencies) >= 5
+    assert sum(latency.verdict == "noise" for latency in latencies) >= 36  # of 40, for a 95% interval
+
+
+def test_a_single_run_proves_nothing(tmp_path):
+    traces = [write_trace(tmp_path / f"{us}.json", [Kernel("a", "Conv", us)], slowdowns=[1]) for us in (100, 900)]
+    assert "single run" in run("diff", *traces, "--fail-above", "10%").stderr
+
+
+def test_kernels_are_lined_up_through_their_nodes(tmp_path):
+    model = layers(tmp_path / "m.onnx")
+    before = traced(tmp_path, kernels_of(model, h=1000, r=500, y=1000), model)
+    after = traced(tmp_path, kernels_of(model, h=1100, r=None, y=1000), model)
+    after["kernels"][0] |= {"name": "anything", "op_type": "FusedGemm", "nodes": [0, 1]}
+    after["kernels"][1]["nodes"] = [2]
+    fused, last = run_json("diff", write_json(tmp_path / "0.json", before), write_json(tmp_path / "1.json", after))["diff"]["kernels"]
+    assert (fused["op_type"], fused["before"], fused["after"]) == ("MatMul+Relu → FusedGemm", 1500, 1100)
+    assert (fused["verdict"], last["verdict"]) == ("better", "same")
+
+
+def test_added_and_removed_kernels(tmp_path):
+    diff = run_json("diff", jittered(tmp_path / "0.json", 0, old=50), jittered(tmp_path / "1.json", 0, new=50))["diff"]
+    assert verdicts(diff["kernels"]) == {"old": "removed", "new": "added", "a": "same", "b": "same"}
+
+
+def test_two_models_are_compared_by_their_costs(tmp_path):
+    narrow, wide = layers(tmp_path / "narrow.onnx"), layers(tmp_path / "wide.onnx", outputs=16)
+    diff = run_json("diff", narrow, wide, "--dim", "batch=2", "--fail-above", "49%", status=1)["diff"]
+    assert [diff["totals"][0][key] for key in ("name", "before", "after", "change")] == ["macs", 256, 384, 0.5]
+    assert verdicts(diff["kernels"]) == {"y": "worse", "h": "same", "r": "same"}
+    assert "| MACs" in run("diff", narrow, wide, "--fail-above", "50%", "--format", "markdown").stdout
+    report = onnxscope.diff(narrow.read_bytes(), onnxscope.cost.analyze(wide, dims={"batch": 2}), dims={"batch": 2})
+    assert report.diff.totals == diff["totals"]
+    assert report.exceeds(0.49) and not report.exceeds(0.5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "section", "change"),
+    [
+        ("different-machine", "engine", {"host": "another"}),
+        ("different-engine", "engine", {"threads": 7}),
+        ("different-inputs", "model", {"inputs": [{"name": "x", "shape": [9, 8]}]}),
+    ],
+)
+def test_a_warning_where_the_setting_differs(tmp_path, kind, section, change):
+    report = run_json("profile", layers(tmp_path / "m.onnx"), "--engine", "builtin", "--runs", 3)
+    before = write_json(tmp_path / "0.json", report)
+    report[section] |= change
+    assert [warning["kind"] for warning in run_json("diff", before, write_json(tmp_path / "1.json", report))["warnings"]] == [kind]
+    assert run_json("diff", before, before)["warnings"] == []
+
+
+def test_bad_comparisons(tmp_path):
+    model, trace = layers(tmp_path / "m.onnx"), jittered(tmp_path / "t.json", 0)
+    assert "nothing to compare" in run("diff", model, trace, status=2).stderr
+    assert "such as 5%" in run("diff", model, model, "--fail-above", "5", status=2).stderr
+    assert "missing.json" in run("diff", model, tmp_path / "missing.json", status=2).stderr
+
+
+@pytest.mark.parametrize("parameter", ["threads", "batch"])
+def test_a_sweep(tmp_path, parameter):
+    model = layers(tmp_path / "m.onnx")
+    report = run_json("profile", model, "--engine", "builtin", "--runs", 3, "--sweep", f"{parameter}=2,1")
+    points = report["sweep"]["points"]
+    assert [point["value"] for point in points] == [1, 2]
+    assert points[1]["throughput"] == pytest.approx((2e6 if parameter == "batch" else 1e6) / points[1]["median_us"], rel=1e-3)
+    assert (report["engine"]["threads"] if parameter == "threads" else report["dimensions"][0]["value"]) == 2
+    assert len(onnxscope.profile(model, engine="builtin", runs=3, sweep=(parameter, [1, 2, 3])).sweep.points) == 3
+
+
+def test_bad_sweeps(tmp_path):
+    model = layers(tmp_path / "m.onnx")
+    assert "two or more" in run("profile", model, "--sweep", "threads=2", status=2).stderr
+    assert "batch" in run("profile", model, "--sweep", "bach=1,2", status=2).stderr
