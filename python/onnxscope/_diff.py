@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from onnxscope._core import advice
+from onnxscope._core import profile
 from onnxscope._core import report as native
 from onnxscope._inputs import Dims, Shapes, Values, input_options
 from onnxscope._report import Report
@@ -18,7 +18,7 @@ def diff(before: Any, after: Any, *, dims: Dims = None, shapes: Shapes = None, v
 
     def data_of(side: Any) -> native.Report:
         if isinstance(side, str | os.PathLike):
-            return advice.report_of_file(side, input_options(dims, shapes, values))
+            return profile.report_of_file(side, input_options(dims, shapes, values))
         return (side if isinstance(side, Report) else analyze(side, dims, shapes, values))._native
 
-    return Report(advice.diff(data_of(before), data_of(after)))
+    return Report(profile.diff(data_of(before), data_of(after)))

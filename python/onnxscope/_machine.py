@@ -1,9 +1,9 @@
 """This machine's limits."""
 
-from onnxscope._core import advice
+from onnxscope._core import profile
 from onnxscope._report import Report
 
 
 def machine() -> Report:
     """Measures the arithmetic peaks and the bandwidths, in about two seconds, and keeps them for `profile`."""
-    return Report(advice.machine())
+    return Report(profile.machine())

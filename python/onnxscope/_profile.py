@@ -30,6 +30,8 @@ def profile(
     warmup: int | None = None,
     counters: bool = False,
     perfetto: File | None = None,
+    machine: File | None = None,
+    sweep: tuple[str, Iterable[int]] | None = None,
     python: File | None = None,
     provider: str | None = None,
     opt_level: Literal["disable", "basic", "extended", "all"] | None = None,
@@ -47,9 +49,12 @@ def profile(
         runs, warmup: by default enough for a steady median in a few seconds.
         counters: adds the threads' and the processor's statistics.
         perfetto: saves the timeline for ui.perfetto.dev.
+        machine: a file with the limits to judge by, in place of this machine's.
+        sweep: "threads" or a dimension, and values to profile one after another: `("batch", [1, 8, 32])`.
         python: the interpreter that has onnxruntime, by default this one. It and the later arguments are for
             onnxruntime alone.
     """
+    swept, swept_values = sweep or ("", ())
     report = native.profile(
         model,
         input_options(dims, shapes, values),
@@ -59,6 +64,9 @@ def profile(
         warmup=warmup,
         counters=bool(counters),
         perfetto=perfetto,
+        machine=machine,
+        sweep=swept,
+        sweep_values=list(swept_values),
         python=python,
         default_python=sys.executable,
         provider=provider or "",

@@ -8,7 +8,7 @@ import os
 import shutil
 from typing import Any
 
-from onnxscope._core import advice
+from onnxscope._core import profile
 from onnxscope._core import report as native
 from onnxscope._optional import optional_module
 
@@ -93,11 +93,11 @@ class Report:
 
     def save_netron(self, path: str | os.PathLike[str]) -> None:
         """Writes each node's figures as a file to drop onto the model in Netron."""
-        advice.save_netron(self._native, path)
+        profile.save_netron(self._native, path)
 
     def exceeds(self, fraction: float) -> bool:
         """Of a diff: whether the latency, or for models the MACs, is worse by more than `fraction`, beyond noise."""
-        return advice.exceeds(self._native, fraction)
+        return profile.exceeds(self._native, fraction)
 
     def grouped(self, by: str, depth: int = 0) -> Report:
         """A copy whose `groups` add up its rows by "op", "module", "shape" or "provider"."""

@@ -3,6 +3,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <cstdint>
 #include <map>
@@ -33,6 +34,7 @@ OnnxruntimeOptions onnxruntime_options_from(const nb::dict& given) {
 }
 
 Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& given) {
+  const Path machine = path_or_empty(given["machine"]);
   const ProfileOptions options{
       .inputs = input_options_from(inputs),
       .engine = option_of<std::string>(given, "engine"),
@@ -41,6 +43,8 @@ Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& give
       .warmup = option_of<std::optional<int64_t>>(given, "warmup"),
       .counters = option_of<bool>(given, "counters"),
       .perfetto = path_or_empty(given["perfetto"]),
+      .machine = machine.empty() ? std::nullopt : std::optional(load_machine(machine)),
+      .sweep = {option_of<std::string>(given, "sweep"), option_of<std::vector<int64_t>>(given, "sweep_values")},
       .onnxruntime = onnxruntime_options_from(given),
       .default_python = path_or_empty(given["default_python"]),
   };
@@ -53,6 +57,28 @@ Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& give
 
 }  // namespace
 
-void bind_profile(nb::module_& core) { core.def_submodule("profile").def("profile", profile_model); }
+void bind_profile(nb::module_& core) {
+  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  nb::module_ module = core.def_submodule("profile");
+  module.def("profile", profile_model);
+  module.def("diff", diff, WithoutGil());
+  module.def("exceeds", exceeds);
+  module.def("report_of_file", [](nb::handle name, nb::handle inputs) {
+    const Path path = path_from(name);
+    const InputOptions options = input_options_from(inputs);
+    const nb::gil_scoped_release released;
+    return report_of_file(path, options);
+  });
+  module.def("machine", [] { return Report{.command = "machine", .machine = remeasure_machine()}; }, WithoutGil());
+  module.def("apply_roofline", [](Report& report, nb::handle machine) {
+    report.machine = load_machine(path_from(machine));
+    apply_roofline(report);
+  });
+  module.def("save_netron", [](const Report& report, nb::handle name) {
+    const Path path = path_from(name);
+    const nb::gil_scoped_release released;
+    write_file(path, render_netron(report));
+  });
+}
 
 }  // namespace onnxscope::python

@@ -1,7 +1,7 @@
 import os
 from typing import Any
 
-from onnxscope._core import advice
+from onnxscope._core import profile
 from onnxscope._core import cost as native
 from onnxscope._inputs import Dims, Shapes, Values, input_options
 from onnxscope._report import Report
@@ -24,7 +24,7 @@ def analyze(
     """
     report = Report(native.analyze(model, input_options(dims, shapes, values), symbolic))
     if machine is not None:
-        advice.apply_roofline(report._native, machine)
+        profile.apply_roofline(report._native, machine)
     return report if by == "node" else report.grouped(by)
 
 

@@ -149,10 +149,23 @@ void add_kernel_details(Report& report, const ProfiledRuns& profiled, const Time
                                       counted(profiled.recording.dropped_regions, "parallel region"))});
 }
 
+ProfileOptions at_sweep_point(ProfileOptions options, int64_t value) {
+  const std::string parameter = std::exchange(options.sweep, {}).parameter;
+  if (parameter == SweepPlan::kThreads) {
+    options.threads = static_cast<int>(std::min<int64_t>(value, INT32_MAX));
+  } else {
+    options.inputs.dims[parameter] = value;
+  }
+  return options;
+}
+
 }  // namespace
 
 Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, const ProfileOptions& options,
                const OperatorTable& operators) {
+  if (!options.sweep.parameter.empty()) {
+    return sweep(options.sweep, [&](int64_t value) { return profile(graph, path, at_sweep_point(options, value), operators); });
+  }
   check_profile_options(options);
   require_weights(graph->model(), path);
   announce(options, "Analysing");

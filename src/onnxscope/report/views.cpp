@@ -15,6 +15,7 @@ Document document_of(const Report& report, const ViewOptions& options) {
   if (report.command == "inspect") {
     add_inspect_view(document, report, options);
   } else if (report.latency) {
+    if (report.sweep) add_sweep_view(document, *report.sweep);
     add_timing_view(document, report, options);
   } else if (report.totals) {
     add_cost_view(document, report, options);
