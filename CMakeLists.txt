@@ -1,10 +1,12 @@
 cmake_minimum_required(VERSION 3.24)
 project(onnxscope VERSION 0.1.0 LANGUAGES CXX)
 
-option(ONNXSCOPE_PYTHON "Build the Python module" ${SKBUILD})
-option(ONNXSCOPE_TESTS "Build the C++ tests and benchmarks" OFF)
-option(ONNXSCOPE_UNITY "Compile sources in batches: quicker from scratch, slower after an edit" ${SKBUILD})
+option(ONNXSCOPE_PYTHON "Build the Python module" OFF)
+option(ONNXSCOPE_TESTS "Build the C++ tests" OFF)
+option(ONNXSCOPE_UNITY "Compile sources in batches: quicker from scratch, slower after an edit" ON)
 option(ONNXSCOPE_WERROR "Treat warnings as errors" OFF)
+option(ONNXSCOPE_FUZZ "Build the fuzzers, which need Clang" OFF)
+set(ONNXSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
@@ -40,4 +42,7 @@ endif()
 if(ONNXSCOPE_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/fuzz)
 endif()
+
+include(cmake/Install.cmake)

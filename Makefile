@@ -4,10 +4,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 LLVM = $(shell tools/system_packages.sh llvm-version)
 PIP := $(BIN)/python -m pip install --quiet
+SANITIZED = PATH="$(abspath $(BIN)):$$PATH" CXX=clang++-$(LLVM) tools/sanitized_build.sh
 SOURCES = $(shell find src tests benchmarks examples -name '*.cpp' -o -name '*.h')
 MODEL ?= build/demo.onnx
 
-.PHONY: demo test lint format install clean
+.PHONY: demo test lint sanitize fuzz format install wheel sdist clean
 
 demo: install
 	test -n "$(filter command environment,$(origin MODEL))" || $(BIN)/python examples/make_convnet.py "$(MODEL)"
@@ -19,6 +20,7 @@ test: .venv/has-test-tools install
 	$(MAKE) --no-print-directory lint
 	build/bin/onnxscope_tests --gtest_brief=1
 	$(BIN)/python -m pytest -q -n auto
+	$(MAKE) --no-print-directory sanitize
 
 # After `make test` has built once: clang-tidy reads that build's commands.
 lint:
@@ -29,15 +31,34 @@ lint:
 	@clang-format-$(LLVM) --dry-run --Werror $(SOURCES)
 	CLANG_TIDY=clang-tidy-$(LLVM) $(BIN)/python tools/tidy.py build
 
+sanitize: .venv/has-test-tools
+	$(SANITIZED) address,undefined onnxscope_tests onnxscope_fuzz
+	build/address/bin/onnxscope_tests --gtest_brief=1
+	$(BIN)/python tests/fuzz/fuzz.py replay
+	$(SANITIZED) thread onnxscope_pool_tests
+	build/thread/bin/onnxscope_pool_tests --gtest_brief=1
+
+# make fuzz [TARGETS="wire text"] [SECONDS=600]
+fuzz: .venv/has-test-tools install
+	$(SANITIZED) address,undefined onnxscope_fuzz
+	$(BIN)/python tests/fuzz/fuzz.py run --seconds $(or $(SECONDS),600) $(TARGETS)
+
 format: .venv/has-test-tools
 	$(BIN)/ruff format .
 	@clang-format-$(LLVM) -i $(SOURCES)
 
-install: .venv/has-build-tools
-	@echo "Building onnxscope into .venv. The first build takes some minutes."
-	$(PIP) --no-build-isolation --no-deps --force-reinstall . --config-settings=build-dir=build \
+install: wheel
+	$(PIP) --no-deps --force-reinstall dist/*.whl
+
+wheel: .venv/has-build-tools
+	@echo "Building onnxscope. The first build takes some minutes."
+	rm -f dist/*.whl
+	$(BIN)/python -m pip wheel --quiet --no-build-isolation --no-deps -w dist . --config-settings=build-dir=build \
 	  --config-settings=cmake.define.ONNXSCOPE_TESTS=$(or $(TESTS),OFF) \
 	  --config-settings=cmake.define.ONNXSCOPE_WERROR=$(or $(WERROR),OFF)
+
+sdist: .venv/has-build-tools
+	$(BIN)/python -m build --sdist --no-isolation
 
 .venv/has-build-tools: tools/requirements-build.txt tools/system_packages.sh
 	tools/system_packages.sh build

@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import COMMAND, print_setting, print_table
 
+from harness import COMMAND, print_setting, print_table
 from onnxscope import onnx
 
 LAYERS, CHANNELS, SIZE = 8, 64, 56
@@ -27,9 +27,14 @@ def save_model(path: Path, slow: bool) -> Path:
         width = 9 if slow and name == PLANTED else 3
         values = np.random.default_rng(layer).normal(0, 0.05, (CHANNELS, CHANNELS, 3, width)).astype(np.float32)
         weights.append(onnx.numpy_helper.from_array(values, f"w{layer}"))
-        nodes.append(onnx.helper.make_node("Conv", [f"x{layer}", f"w{layer}"], [f"c{layer}"], name, pads=[1, width // 2] * 2))
+        nodes.append(
+            onnx.helper.make_node("Conv", [f"x{layer}", f"w{layer}"], [f"c{layer}"], name, pads=[1, width // 2] * 2)
+        )
         nodes.append(onnx.helper.make_node("Relu", [f"c{layer}"], [f"x{layer + 1}"], f"relu{layer}"))
-    ends = [onnx.helper.make_tensor_value_info(f"x{i}", onnx.TensorProto.FLOAT, [1, CHANNELS, SIZE, SIZE]) for i in (0, LAYERS)]
+    ends = [
+        onnx.helper.make_tensor_value_info(f"x{i}", onnx.TensorProto.FLOAT, [1, CHANNELS, SIZE, SIZE])
+        for i in (0, LAYERS)
+    ]
     graph = onnx.helper.make_graph(nodes, "convolutions", ends[:1], ends[1:], weights)
     onnx.save(onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 18)]), path)
     return path

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-from harness import print_setting, print_table
 from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 
 import onnxscope
+from harness import print_setting, print_table
 
 MODELS = Path(os.environ.get("ONNXSCOPE_TEST_DATA", Path(__file__).resolve().parents[2] / "shared")) / "models"
 ROUNDS = 3

@@ -14,6 +14,18 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The hot loops are vectorised by hand, so -O3 would only lengthen the build.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+# A parallel region names its source file, the same wherever it was built.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
+if(ONNXSCOPE_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=${ONNXSCOPE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${ONNXSCOPE_SANITIZE})
+endif()
+if(ONNXSCOPE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER
@@ -26,6 +38,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these inside libstdc++'s own string, optional and vector code.
   list(APPEND ONNXSCOPE_WARNINGS -Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow
        -Wno-stringop-overread)
+  # In a batch, it takes every source for a header.
+  list(APPEND ONNXSCOPE_WARNINGS -Wno-subobject-linkage)
 endif()
 if(ONNXSCOPE_WERROR)
   list(APPEND ONNXSCOPE_WARNINGS -Werror)

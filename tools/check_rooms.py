@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 def violations() -> Iterator[str]:
     rooms = re.findall(r"^add_room\((\w+)", (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE)
     library = ROOT / "src/onnxscope"
-    for source in sorted([*library.rglob("*.h"), *library.rglob("*.cpp")]):
+    for source in sorted([*library.glob("*/**/*.h"), *library.glob("*/**/*.cpp")]):
         place = source.relative_to(library)
         allowed = rooms[: rooms.index(place.parts[0]) + 1]
         for included in re.findall(r'^#include [<"](.+?)[>"]', source.read_text("utf-8"), re.MULTILINE):

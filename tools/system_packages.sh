@@ -36,9 +36,10 @@ case "$1" in
       zlib1g-dev
     ;;
   test)
-    install_missing libgtest-dev libgmock-dev locales-all time
+    install_missing libgtest-dev libgmock-dev locales-all time git
     version=$(llvm_version)
-    install_missing "clang-format-$version" "clang-tidy-$version"
+    install_missing "clang-format-$version" "clang-tidy-$version" "clang-$version" "libclang-rt-$version-dev" \
+      "llvm-$version"
     command -v chromium chromium-browser >/dev/null || install_missing chromium
     ;;
   llvm-version) llvm_version ;;

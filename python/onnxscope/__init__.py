@@ -3,8 +3,8 @@
 from onnxscope import cost, onnx, runtime, trace
 from onnxscope._core import __version__
 from onnxscope._diff import diff
-from onnxscope._machine import machine
 from onnxscope._errors import EngineError, Error, InputError, UnsupportedError
+from onnxscope._machine import machine
 from onnxscope._profile import profile
 from onnxscope._report import Report
 

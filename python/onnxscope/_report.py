@@ -10,40 +10,7 @@ from typing import Any
 
 from onnxscope._core import profile
 from onnxscope._core import report as native
-from onnxscope._optional import optional_module
-
-
-class Record(dict[str, Any]):
-    """One of a report's JSON objects, whose fields are attributes too."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(f"there is no field '{name}', only {', '.join(self)}")
-        return self[name]
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self]
-
-
-class Table(list[Record]):
-    """One of a report's lists."""
-
-    def to_pandas(self) -> Any:
-        """A DataFrame with a row for each record. Counts stay integers, even beside unknown ones."""
-        pandas = optional_module("pandas")
-        frame = pandas.DataFrame.from_records(self)
-        for column in frame.select_dtypes("float").columns:
-            values = [record.get(column) for record in self]
-            if None in values and all(isinstance(value, int | None) for value in values):
-                frame[column] = pandas.array(values, dtype="Int64")
-        return frame
-
-
-def _record(fields: dict[str, Any]) -> Record:
-    for name, value in fields.items():
-        if isinstance(value, list) and value and isinstance(value[0], Record):
-            fields[name] = Table(value)
-    return Record(fields)
+from onnxscope._tables import Table, section_of
 
 
 class Report:
@@ -78,8 +45,7 @@ class Report:
         kind = Report.__annotations__.get(name)
         if kind is None:
             raise AttributeError(f"a report has no section '{name}'")
-        section = json.loads(self._native.section(name), object_hook=_record).get(name)
-        self.__dict__[name] = Table(section or []) if kind == "Table" else section
+        self.__dict__[name] = Table(self._native, name) if kind == "Table" else section_of(self._native, name)
         return self.__dict__[name]
 
     @staticmethod

@@ -8,4 +8,3 @@ nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN onnxscope ${s
 use_house_flags(_core)
 target_link_libraries(_core PRIVATE onnxscope)
 compile_quickly(_core <nanobind/nanobind.h>)
-install(TARGETS _core LIBRARY DESTINATION onnxscope COMPONENT python)

@@ -13,6 +13,11 @@
 #include "bindings/analysis_arguments.h"
 #include "bindings/keywords.h"
 #include "bindings/models.h"
+#include "onnxscope/profile/any_report.h"
+#include "onnxscope/profile/diff.h"
+#include "onnxscope/profile/machine.h"
+#include "onnxscope/profile/roofline.h"
+#include "onnxscope/report/netron.h"
 
 namespace onnxscope::python {
 namespace {
@@ -69,7 +74,8 @@ void bind_profile(nb::module_& core) {
     const nb::gil_scoped_release released;
     return report_of_file(path, options);
   });
-  module.def("machine", [] { return Report{.command = "machine", .machine = remeasure_machine()}; }, WithoutGil());
+  module.def(
+      "machine", [] { return Report{.command = "machine", .machine = remeasure_machine()}; }, WithoutGil());
   module.def("apply_roofline", [](Report& report, nb::handle machine) {
     report.machine = load_machine(path_from(machine));
     apply_roofline(report);

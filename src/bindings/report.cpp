@@ -3,6 +3,7 @@
 
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
+#include "onnxscope/report/arrow.h"
 #include "onnxscope/report/groups.h"
 #include "onnxscope/report/json.h"
 #include "onnxscope/report/render.h"
@@ -19,6 +20,15 @@ nb::str text_without_gil(FunctionRef<std::string()> render) {
   return to_python_text(text);
 }
 
+nb::capsule arrow_stream(const Report& report, std::string_view list) {
+  auto stream = std::make_unique<ArrowArrayStream>();
+  export_table(report, list, *stream);
+  return {stream.release(), "arrow_array_stream", [](void* pointer) noexcept {
+            const std::unique_ptr<ArrowArrayStream> held(static_cast<ArrowArrayStream*>(pointer));
+            if (held->release != nullptr) held->release(held.get());
+          }};
+}
+
 }  // namespace
 
 void bind_report(nb::module_& core) {
@@ -31,6 +41,7 @@ void bind_report(nb::module_& core) {
            [](const Report& report, std::string_view name) {
              return text_without_gil([&] { return render_json_section(report, name); });
            })
+      .def("arrow_stream", arrow_stream)
       .def("html", [](const Report& report) { return text_without_gil([&] { return render_html(report); }); })
       .def("csv", [](const Report& report) { return text_without_gil([&] { return render_csv(report); }); })
       .def(

@@ -52,17 +52,18 @@ ExitStatus run_diff(const DiffArguments& arguments) {
 Command diff_command() {
   const auto arguments = std::make_shared<DiffArguments>();
   DiffArguments& given = *arguments;
-  Command command{
-      "diff",
-      "What changed between two saved reports, traces or models",
-      {"onnxscope diff before.json after.json", "onnxscope diff main.json branch.json --fail-above 10% --format markdown",
-       "onnxscope diff model.onnx pruned.onnx --dim batch=1"},
-      {{"BEFORE", "", "A saved report, an onnxruntime trace, or a model, which is not run",
-        [&](const std::string& text) { given.before = text; }},
-       {"AFTER", "", "Another", [&](const std::string& text) { given.after = text; }},
-       {"--fail-above", "PERCENT", "Exit with 1 when the median latency, or for models the MACs, is worse by more, beyond noise",
-        [&](const std::string& text) { given.threshold = parse_percentage(text); }}},
-      [arguments] { return run_diff(*arguments); }};
+  Command command{"diff",
+                  "What changed between two saved reports, traces or models",
+                  {"onnxscope diff before.json after.json",
+                   "onnxscope diff main.json branch.json --fail-above 10% --format markdown",
+                   "onnxscope diff model.onnx pruned.onnx --dim batch=1"},
+                  {{"BEFORE", "", "A saved report, an onnxruntime trace, or a model, which is not run",
+                    [&](const std::string& text) { given.before = text; }},
+                   {"AFTER", "", "Another", [&](const std::string& text) { given.after = text; }},
+                   {"--fail-above", "PERCENT",
+                    "Exit with 1 when the median latency, or for models the MACs, is worse by more, beyond noise",
+                    [&](const std::string& text) { given.threshold = parse_percentage(text); }}},
+                  [arguments] { return run_diff(*arguments); }};
   add_input_options(command, given.inputs);
   add_output_options(command, given.output);
   return command;

@@ -39,7 +39,8 @@ ExitStatus run_profile(const ProfileArguments& arguments) {
 
 SweepPlan parse_sweep(std::string_view text) {
   size_t separator = text.rfind('=');
-  require(separator != std::string_view::npos && separator > 0, "expected something like threads=1,2,4, not '{}'", text);
+  require(separator != std::string_view::npos && separator > 0, "expected something like threads=1,2,4, not '{}'",
+          text);
   SweepPlan plan{std::string(text.substr(0, separator))};
   while (separator != std::string_view::npos) {
     text.remove_prefix(separator + 1);
@@ -62,8 +63,10 @@ void add_run_options(Command& command, ProfileOptions& given) {
        {"--runs", "N", "Measured runs; by default enough for a steady median",
         [&](Text text) { given.runs = parse_integer(text, 1); }},
        {"--warmup", "N", "Runs that are left out before them", [&](Text text) { given.warmup = parse_integer(text); }},
-       {"--sweep", "NAME=1,2,4", "Profile each of these values of threads, or of a dimension", [&](Text text) { given.sweep = parse_sweep(text); }},
-       {"--machine", "FILE", "Limits to judge by, in place of this machine's", [&](Text text) { given.machine = load_machine(text); }},
+       {"--sweep", "NAME=1,2,4", "Profile each of these values of threads, or of a dimension",
+        [&](Text text) { given.sweep = parse_sweep(text); }},
+       {"--machine", "FILE", "Limits to judge by, in place of this machine's",
+        [&](Text text) { given.machine = load_machine(text); }},
        {"--counters", "", "Add the threads' and the processor's statistics", [&](Text) { given.counters = true; }},
        {"--perfetto", "FILE", "Save the timeline for ui.perfetto.dev", [&](Text text) { given.perfetto = text; }}});
 }

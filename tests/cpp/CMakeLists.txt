@@ -7,3 +7,14 @@ target_link_libraries(onnxscope_tests PRIVATE onnxscope hwy::hwy GTest::gmock GT
 compile_quickly(onnxscope_tests <gmock/gmock.h>)
 set_target_properties(onnxscope_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_test(NAME onnxscope_tests COMMAND onnxscope_tests)
+
+# The pool's tests alone, so that a build for ThreadSanitizer takes seconds.
+if(ONNXSCOPE_SANITIZE STREQUAL "thread")
+  add_executable(onnxscope_pool_tests parallel_test.cpp regions_test.cpp)
+  target_link_libraries(onnxscope_pool_tests PRIVATE onnxscope_parallel GTest::gmock GTest::gtest_main)
+  set_target_properties(onnxscope_pool_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+# Never built: it tells clang-tidy how the example is compiled. The tests build that against the installed library.
+add_library(onnxscope_example OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/cpp/softclip.cpp)
+target_link_libraries(onnxscope_example PRIVATE onnxscope)

@@ -45,9 +45,14 @@ TEST(Sweep, FindsThatMoreThreadsAreSlower) {
 }
 
 TEST(Roofline, CountsTheArithmeticThatWasExecuted) {
-  Report report{.machine = Report::Machine{.peaks = {{.dtype = "float32", .gflops = 100}}, .bandwidths = {{.gbps = 10}}},
-                .kernels = {{.median_us = 10'000, .macs = 900'000'000, .executed_macs = 400'000'000,
-                             .flops = 1'800'000'000, .bytes = 10'000'000, .gbps = 1}}};
+  Report report{
+      .machine = Report::Machine{.peaks = {{.dtype = "float32", .gflops = 100}}, .bandwidths = {{.gbps = 10}}},
+      .kernels = {{.median_us = 10'000,
+                   .macs = 900'000'000,
+                   .executed_macs = 400'000'000,
+                   .flops = 1'800'000'000,
+                   .bytes = 10'000'000,
+                   .gbps = 1}}};
   apply_roofline(report);
   EXPECT_DOUBLE_EQ(*report.kernels[0].roof_fraction, 0.8);
 }

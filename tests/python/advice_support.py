@@ -12,7 +12,10 @@ MACHINE = {
     "name": "round numbers",
     "threads": 2,
     "peaks": [{"dtype": "float32", "gflops_one_thread": 100, "gflops": 200}, {"dtype": "int8", "gflops": 800}],
-    "bandwidths": [{"level": "L2", "bytes": 1 << 20, "gbps_one_thread": 100, "gbps": 200}, {"level": "memory", "gbps_one_thread": 10, "gbps": 16}],
+    "bandwidths": [
+        {"level": "L2", "bytes": 1 << 20, "gbps_one_thread": 100, "gbps": 200},
+        {"level": "memory", "gbps_one_thread": 10, "gbps": 16},
+    ],
 }
 
 
@@ -38,7 +41,18 @@ def write_trace(path, kernels, threads=1, slowdowns=(1,) * 11):
     events, now, tasks = [], 0, 0
 
     def add(category, name, start, arguments):
-        events.append({"cat": category, "pid": 1, "tid": 1, "dur": now - start, "ts": start, "ph": "X", "name": name, "args": arguments})
+        events.append(
+            {
+                "cat": category,
+                "pid": 1,
+                "tid": 1,
+                "dur": now - start,
+                "ts": start,
+                "ph": "X",
+                "name": name,
+                "args": arguments,
+            }
+        )
 
     for slowdown in slowdowns:
         run_start = now = now + 10
@@ -48,7 +62,11 @@ def write_trace(path, kernels, threads=1, slowdowns=(1,) * 11):
             arguments |= {"input_type_shape": kernel.inputs, "output_type_shape": kernel.outputs}
             if threads > 1:
                 arguments["thread_scheduling_stats"] = {
-                    "main_thread": {"block_size": [1] * kernel.parallel, "Run": now - start - kernel.wait_us, "Wait": kernel.wait_us},
+                    "main_thread": {
+                        "block_size": [1] * kernel.parallel,
+                        "Run": now - start - kernel.wait_us,
+                        "Wait": kernel.wait_us,
+                    },
                     "sub_threads": {str(worker): {"num_run": tasks, "core": worker} for worker in range(1, threads)},
                 }
             add("Node", f"{kernel.name}_kernel_time", start, arguments)

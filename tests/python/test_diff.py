@@ -52,7 +52,9 @@ def test_kernels_are_lined_up_through_their_nodes(tmp_path):
     after = traced(tmp_path, kernels_of(model, h=1100, r=None, y=1000), model)
     after["kernels"][0] |= {"name": "anything", "op_type": "FusedGemm", "nodes": [0, 1]}
     after["kernels"][1]["nodes"] = [2]
-    fused, last = run_json("diff", write_json(tmp_path / "0.json", before), write_json(tmp_path / "1.json", after))["diff"]["kernels"]
+    fused, last = run_json("diff", write_json(tmp_path / "0.json", before), write_json(tmp_path / "1.json", after))[
+        "diff"
+    ]["kernels"]
     assert (fused["op_type"], fused["before"], fused["after"]) == ("MatMul+Relu → FusedGemm", 1500, 1100)
     assert (fused["verdict"], last["verdict"]) == ("better", "same")
 
@@ -85,7 +87,9 @@ def test_a_warning_where_the_setting_differs(tmp_path, kind, section, change):
     report = run_json("profile", layers(tmp_path / "m.onnx"), "--engine", "builtin", "--runs", 3)
     before = write_json(tmp_path / "0.json", report)
     report[section] |= change
-    assert [warning["kind"] for warning in run_json("diff", before, write_json(tmp_path / "1.json", report))["warnings"]] == [kind]
+    assert [
+        warning["kind"] for warning in run_json("diff", before, write_json(tmp_path / "1.json", report))["warnings"]
+    ] == [kind]
     assert run_json("diff", before, before)["warnings"] == []
 
 
@@ -102,7 +106,9 @@ def test_a_sweep(tmp_path, parameter):
     report = run_json("profile", model, "--engine", "builtin", "--runs", 3, "--sweep", f"{parameter}=2,1")
     points = report["sweep"]["points"]
     assert [point["value"] for point in points] == [1, 2]
-    assert points[1]["throughput"] == pytest.approx((2e6 if parameter == "batch" else 1e6) / points[1]["median_us"], rel=1e-3)
+    assert points[1]["throughput"] == pytest.approx(
+        (2e6 if parameter == "batch" else 1e6) / points[1]["median_us"], rel=1e-3
+    )
     assert (report["engine"]["threads"] if parameter == "threads" else report["dimensions"][0]["value"]) == 2
     assert len(onnxscope.profile(model, engine="builtin", runs=3, sweep=(parameter, [1, 2, 3])).sweep.points) == 3
 

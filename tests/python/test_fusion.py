@@ -4,9 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
-from runtime_support import assert_agree, model_of, normal, reference, session_of
-
 from onnxscope import InputError
+from runtime_support import assert_agree, model_of, normal, reference, session_of
 
 WEIGHTS = {
     "second": np.array([1]),

@@ -68,7 +68,9 @@ def test_a_bound_on_latency_without_running(tmp_path, rows, bound_us):
     ],
 )
 def test_a_bad_machine_file(tmp_path, machine, cause):
-    error = run("cost", product(tmp_path, 1, 4), "--machine", write_json(tmp_path / "bad.json", machine), status=2).stderr
+    error = run(
+        "cost", product(tmp_path, 1, 4), "--machine", write_json(tmp_path / "bad.json", machine), status=2
+    ).stderr
     assert "bad.json" in error and cause in error
 
 

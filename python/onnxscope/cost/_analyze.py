@@ -1,8 +1,8 @@
 import os
 from typing import Any
 
-from onnxscope._core import profile
 from onnxscope._core import cost as native
+from onnxscope._core import profile
 from onnxscope._inputs import Dims, Shapes, Values, input_options
 from onnxscope._report import Report
 

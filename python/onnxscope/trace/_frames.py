@@ -76,7 +76,8 @@ def js_profile_to_dataframe(
     # pandas would first search each list for nested sequences, which takes longer than all the rest.
     arrays = {key: np.fromiter(cells, object, len(cells)) for key, cells in columns.items()}
     frame = pandas.DataFrame(
-        {key: pandas.Series(cells, dtype=object, copy=False).infer_objects() for key, cells in arrays.items()}, copy=False
+        {key: pandas.Series(cells, dtype=object, copy=False).infer_objects() for key, cells in arrays.items()},
+        copy=False,
     )
     if not {"name", "ts", "dur"} <= set(frame.columns):
         raise InputError(f"{filename}: this is not a trace from onnxruntime: it holds no event with a name and a time")

@@ -36,6 +36,17 @@ void append_utf8(std::string& out, char32_t character) {
   while (rest-- > 0) out += static_cast<char>(0x80 | (character >> (6 * rest) & 0x3F));
 }
 
+std::string well_formed_utf8(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const size_t length = utf8_length(text);
+    if (length == 0) append_utf8(out, static_cast<uint8_t>(text[0]));
+    out += text.substr(0, length);
+    text.remove_prefix(length == 0 ? 1 : length);
+  }
+  return out;
+}
+
 void append_json_string(std::string& out, std::string_view text) {
   out += '"';
   while (!text.empty()) {

@@ -11,7 +11,10 @@ size_t utf8_length(std::string_view text);
 
 void append_utf8(std::string& out, char32_t character);
 
-// `text` as a JSON string, with its quotes. A byte that is not UTF-8 is read as Latin-1, so the result is always valid.
+// With each byte that is not UTF-8 read as Latin-1.
+std::string well_formed_utf8(std::string_view text);
+
+// `text` as a JSON string, with its quotes, and well formed in the same way.
 void append_json_string(std::string& out, std::string_view text);
 
 }  // namespace onnxscope

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "onnxscope/base/encoding.h"
 #include "onnxscope/profile/cost_report.h"
 #include "onnxscope/profile/trace_report.h"
 #include "onnxscope/report/json.h"
@@ -12,7 +13,7 @@ namespace {
 
 // JSON or gzip: no model starts like either.
 bool may_be_trace(std::string_view contents) {
-  const size_t first = contents.find_first_not_of("\xEF\xBB\xBF \t\r\n");
+  const size_t first = contents.find_first_not_of(" \t\r\n");
   return contents.starts_with("\x1f\x8b") ||
          (first != std::string_view::npos && (contents[first] == '[' || contents[first] == '{'));
 }
@@ -24,7 +25,7 @@ Report report_of_file(const Path& path, const InputOptions& inputs) {
   if (is_directory(path, ignored)) return trace_report(read_trace(path));
   Report report;
   naming_file(path, [&] {
-    const Bytes contents = map_file(path);
+    const Bytes contents = as_utf8(map_file(path));
     if (looks_like_report(contents.text())) {
       report = parse_report(contents.text());
     } else if (may_be_trace(contents.text())) {

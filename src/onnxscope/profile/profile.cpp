@@ -164,7 +164,8 @@ ProfileOptions at_sweep_point(ProfileOptions options, int64_t value) {
 Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, const ProfileOptions& options,
                const OperatorTable& operators) {
   if (!options.sweep.parameter.empty()) {
-    return sweep(options.sweep, [&](int64_t value) { return profile(graph, path, at_sweep_point(options, value), operators); });
+    return sweep(options.sweep,
+                 [&](int64_t value) { return profile(graph, path, at_sweep_point(options, value), operators); });
   }
   check_profile_options(options);
   require_weights(graph->model(), path);

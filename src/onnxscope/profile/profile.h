@@ -35,7 +35,7 @@ struct ProfileOptions {
   bool counters = false;
   Path perfetto;
   std::optional<Report::Machine> machine;  // whose limits to judge by; by default this one's
-  SweepPlan sweep;  // without a parameter, there is none
+  SweepPlan sweep;                         // without a parameter, there is none
 
   OnnxruntimeOptions onnxruntime;  // giving any of these asks for that engine
   Path default_python;             // in place of the one beside this program, and python3 on the path

@@ -1,0 +1,64 @@
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
+
+# Installs `header`, given as it is included, and the project's headers that it includes.
+function(install_header header)
+  get_property(installed GLOBAL PROPERTY ONNXSCOPE_HEADERS)
+  if(header IN_LIST installed)
+    return()
+  endif()
+  set_property(GLOBAL APPEND PROPERTY ONNXSCOPE_HEADERS ${header})
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES src/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/${folder})
+  file(STRINGS src/${header} includes REGEX "^#include \"onnxscope/")
+  list(TRANSFORM includes REPLACE "^#include \"(.*)\".*" "\\1")
+  foreach(included IN LISTS includes)
+    install_header(${included})
+  endforeach()
+endfunction()
+
+function(install_library)
+  install_header(onnxscope/onnxscope.h)
+  install(TARGETS onnxscope ${ONNXSCOPE_ROOMS} EXPORT onnxscope INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  set(folder ${CMAKE_INSTALL_LIBDIR}/cmake/onnxscope)
+  install(EXPORT onnxscope NAMESPACE onnxscope:: DESTINATION ${folder} FILE onnxscope-targets.cmake)
+  write_basic_package_version_file(onnxscope-config-version.cmake COMPATIBILITY AnyNewerVersion)
+  install(FILES cmake/onnxscope-config.cmake ${PROJECT_BINARY_DIR}/onnxscope-config-version.cmake DESTINATION ${folder})
+endfunction()
+
+# Puts a shared library of the system's into the wheel. The module and the command each get a copy, because the way
+# from an environment's bin/ to its packages differs from one environment to the next.
+function(bundle_in_wheel library debian_package)
+  get_target_property(type ${library} TYPE)
+  if(NOT type STREQUAL "SHARED_LIBRARY")
+    return()
+  endif()
+  foreach(folder onnxscope/lib ${SKBUILD_DATA_DIR}/lib/onnxscope)
+    install(FILES $<TARGET_FILE:${library}> RENAME $<TARGET_SONAME_FILE_NAME:${library}> DESTINATION ${folder}
+            COMPONENT python)
+  endforeach()
+  install(FILES /usr/share/doc/${debian_package}/copyright RENAME ${debian_package}.copyright
+          DESTINATION onnxscope/lib COMPONENT python OPTIONAL)
+endfunction()
+
+if(SKBUILD)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  set_target_properties(onnxscope_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib/onnxscope)
+  install(TARGETS _core LIBRARY DESTINATION onnxscope COMPONENT python)
+  install(TARGETS onnxscope_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  bundle_in_wheel(fmt::fmt libfmt-dev)
+  bundle_in_wheel(simdjson::simdjson libsimdjson-dev)
+  bundle_in_wheel(hwy::hwy libhwy-dev)
+else()
+  set_target_properties(onnxscope_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS onnxscope_cli COMPONENT command)
+endif()
+
+# A program that links the library must find the same fmt, simdjson and Highway, so downloaded ones will not do.
+if(fmt_FOUND AND simdjson_FOUND AND hwy_FOUND)
+  install_library()
+else()
+  message(STATUS "Only the command will be installed: the library needs the system's fmt, simdjson and Highway")
+endif()

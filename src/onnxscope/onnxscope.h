@@ -1,0 +1,26 @@
+#pragma once
+
+// The library's public interface. docs/cpp.md lists the names that stay the same from release to release.
+
+#include "onnxscope/analysis/analysis.h"
+#include "onnxscope/base/error.h"
+#include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/version.h"
+#include "onnxscope/format/load.h"
+#include "onnxscope/format/save.h"
+#include "onnxscope/format/text_parser.h"
+#include "onnxscope/format/text_printer.h"
+#include "onnxscope/format/wire_writer.h"
+#include "onnxscope/kernels/kernel.h"
+#include "onnxscope/ops/rules.h"
+#include "onnxscope/profile/cost_report.h"
+#include "onnxscope/profile/diff.h"
+#include "onnxscope/profile/inspection.h"
+#include "onnxscope/profile/machine.h"
+#include "onnxscope/profile/profile.h"
+#include "onnxscope/profile/trace_report.h"
+#include "onnxscope/report/arrow.h"
+#include "onnxscope/report/json.h"
+#include "onnxscope/report/render.h"
+#include "onnxscope/runtime/session.h"
+#include "onnxscope/trace/reader.h"

@@ -1,0 +1,12 @@
+sources_in(sources ${CMAKE_CURRENT_SOURCE_DIR})
+if(ONNXSCOPE_FUZZ)
+  add_executable(onnxscope_fuzz ${sources})
+  target_link_options(onnxscope_fuzz PRIVATE -fsanitize=fuzzer)
+  set_target_properties(onnxscope_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+else()
+  # Never built: it tells clang-tidy how these sources are compiled.
+  add_library(onnxscope_fuzz OBJECT EXCLUDE_FROM_ALL ${sources})
+endif()
+use_house_flags(onnxscope_fuzz)
+target_link_libraries(onnxscope_fuzz PRIVATE onnxscope)
+compile_quickly(onnxscope_fuzz)

@@ -1,0 +1,95 @@
+"""What `make test` built, used from outside the checkout: the wheel, the sdist and the installed C++ library."""
+
+import importlib.metadata
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import venv
+from pathlib import Path
+
+import pytest
+
+import onnxscope
+from support import ROOT, data
+
+TOOLS = Path(sys.executable).parent
+
+
+def call(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def bare(tmp_path_factory):
+    """An environment with the wheel, NumPy and ml_dtypes, and nothing else."""
+    wheels = list((ROOT / "dist").glob("*.whl"))
+    if not wheels:
+        pytest.skip("there is no wheel in dist/: run make wheel")
+    folder = tmp_path_factory.mktemp("bare environment é")
+    venv.create(folder, symlinks=True)
+    call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-index", "--no-deps", *wheels)
+    (packages,) = folder.glob("lib/python*/site-packages")
+    for name in "numpy", "ml_dtypes":
+        installed = importlib.metadata.distribution(name)
+        for top in {file.parts[0] for file in installed.files} - {".."}:
+            (packages / top).symlink_to(installed.locate_file(top))
+    return folder
+
+
+def test_the_wheel_profiles_with_nothing_else_installed(bare):
+    (bare / "empty").mkdir()
+    environment = {"PATH": str(bare / "empty"), "LC_ALL": "C", "HOME": str(bare)}
+    command = [bare / "bin/onnxscope", "profile", data("models/yolox_nano.onnx"), "--runs", "2", "--format", "json"]
+    report = json.loads(call(*command, cwd=bare, env=environment))
+    assert (report["engine"]["name"], report["totals"]["macs"]) == ("builtin", 522_553_408)
+
+    script = f"""
+import onnxscope
+report = onnxscope.profile({str(data("models/yolox_nano.onnx"))!r}, runs=2)
+print(report.engine.name, report.totals.macs)
+try:
+    report.kernels.to_pandas()
+except ImportError as error:
+    print(error)
+"""
+    result, missing = call(bare / "bin/python", "-c", script, cwd=bare, env=environment).splitlines()
+    assert result == "builtin 522553408"
+    assert "pip install" in missing and "pandas" in missing
+
+
+def test_the_wheel_brings_its_libraries_and_stubs(bare):
+    of_every_linux = re.compile(r"lib(c|m|dl|rt|pthread|z|gcc_s|stdc\+\+)\.so")
+    (package,) = bare.glob("lib/python*/site-packages/onnxscope")
+    for binary in bare / "bin/onnxscope", *package.glob("_core.*.so"):
+        for name, found in re.findall(r"(\S+) => (.*) \(", call("ldd", binary)):
+            assert of_every_linux.match(name) or Path(found).resolve().is_relative_to(bare), name
+    assert (package / "py.typed").exists() and (package / "_core/messages.pyi").exists()
+
+
+def test_the_sdist_holds_all_that_a_build_reads(tmp_path):
+    call(sys.executable, "-m", "build", "--sdist", "--no-isolation", "--outdir", tmp_path, ROOT)
+    with tarfile.open(tmp_path / f"onnxscope-{onnxscope.__version__}.tar.gz") as archive:
+        packed = {Path(*Path(name).parts[1:]) for name in archive.getnames()}
+    sources = [path for folder in ("src", "cmake", "python") for path in (ROOT / folder).rglob("*.*")]
+    needed = {path.relative_to(ROOT) for path in sources if "__pycache__" not in path.parts}
+    assert needed | {Path("CMakeLists.txt"), Path("pyproject.toml"), Path("LICENSE")} <= packed
+    assert not [path for path in packed if path.parts[0] in ("build", "dist", ".venv")]
+
+
+def test_a_program_builds_against_the_installed_library(tmp_path):
+    if not (ROOT / "build/cmake_install.cmake").exists():
+        pytest.skip("there is no build in build/: run make wheel")
+    cmake = shutil.which("cmake", path=os.pathsep.join([str(TOOLS), os.environ["PATH"]]))
+    shutil.copytree(ROOT / "examples/cpp", tmp_path / "example")
+    call(cmake, "--install", ROOT / "build", "--component", "library", "--prefix", tmp_path / "prefix")
+    call(cmake, "-S", tmp_path / "example", "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'}")
+    call(cmake, "--build", tmp_path / "build")
+    output = call(tmp_path / "build/softclip")
+    assert "4*batch" in output
+    assert output.endswith("y = 0.5, 0.75\n")
