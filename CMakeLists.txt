@@ -5,7 +5,7 @@ option(ONNXSCOPE_PYTHON "Build the Python module" OFF)
 option(ONNXSCOPE_TESTS "Build the C++ tests" OFF)
 option(ONNXSCOPE_UNITY "Compile sources in batches: quicker from scratch, slower after an edit" ON)
 option(ONNXSCOPE_WERROR "Treat warnings as errors" OFF)
-option(ONNXSCOPE_FUZZ "Build the fuzzers, which need Clang" OFF)
+option(ONNXSCOPE_FUZZ "Add the coverage that guides the fuzzers, which needs Clang" OFF)
 set(ONNXSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Toolchain.cmake)

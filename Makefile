@@ -32,7 +32,7 @@ lint:
 	CLANG_TIDY=clang-tidy-$(LLVM) $(BIN)/python tools/tidy.py build
 
 sanitize: .venv/has-test-tools
-	$(SANITIZED) address,undefined onnxscope_tests onnxscope_fuzz
+	$(SANITIZED) address onnxscope_tests onnxscope_fuzz
 	build/address/bin/onnxscope_tests --gtest_brief=1
 	$(BIN)/python tests/fuzz/fuzz.py replay
 	$(SANITIZED) thread onnxscope_pool_tests
@@ -40,7 +40,7 @@ sanitize: .venv/has-test-tools
 
 # make fuzz [TARGETS="wire text"] [SECONDS=600]
 fuzz: .venv/has-test-tools install
-	$(SANITIZED) address,undefined onnxscope_fuzz
+	$(SANITIZED) fuzzer onnxscope_fuzz
 	$(BIN)/python tests/fuzz/fuzz.py run --seconds $(or $(SECONDS),600) $(TARGETS)
 
 format: .venv/has-test-tools

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Builds targets with Clang's sanitizers, in build/ under the first one's name: sanitized_build.sh SANITIZERS TARGET...
+# Builds targets with Clang's sanitizers, in build/KIND: sanitized_build.sh address|thread|fuzzer TARGET...
 set -euo pipefail
 
-sanitizers=$1
+kind=$1
 shift
-folder=build/${sanitizers%%,*}
-fuzz=$([ "$sanitizers" = thread ] && echo OFF || echo ON)
-cmake -S . -B "$folder" -G Ninja --log-level=WARNING \
-  -DONNXSCOPE_TESTS=ON -DONNXSCOPE_SANITIZE="$sanitizers" -DONNXSCOPE_FUZZ="$fuzz"
-cmake --build "$folder" --target "$@"
+case $kind in
+  address) options=(-DONNXSCOPE_SANITIZE=address,undefined) ;;
+  thread) options=(-DONNXSCOPE_SANITIZE=thread) ;;
+  fuzzer) options=(-DONNXSCOPE_SANITIZE=address,undefined -DONNXSCOPE_FUZZ=ON) ;;
+esac
+cmake -S . -B "build/$kind" -G Ninja --log-level=WARNING -DONNXSCOPE_TESTS=ON "${options[@]}"
+cmake --build "build/$kind" --target "$@"

@@ -3,11 +3,10 @@
 import os
 from typing import Any
 
-from onnxscope._core import profile
+from onnxscope._core import cost, profile
 from onnxscope._core import report as native
 from onnxscope._inputs import Dims, Shapes, Values, input_options
 from onnxscope._report import Report
-from onnxscope.cost import analyze
 
 
 def diff(before: Any, after: Any, *, dims: Dims = None, shapes: Shapes = None, values: Values = None) -> Report:
@@ -16,9 +15,11 @@ def diff(before: Any, after: Any, *, dims: Dims = None, shapes: Shapes = None, v
     Models are not run: their costs are compared, for `dims`, `shapes` and `values`.
     """
 
+    inputs = input_options(dims, shapes, values)
+
     def data_of(side: Any) -> native.Report:
         if isinstance(side, str | os.PathLike):
-            return profile.report_of_file(side, input_options(dims, shapes, values))
-        return (side if isinstance(side, Report) else analyze(side, dims, shapes, values))._native
+            return profile.report_of_file(side, inputs)
+        return side._native if isinstance(side, Report) else cost.analyze(side, inputs, False)
 
     return Report(profile.diff(data_of(before), data_of(after)))

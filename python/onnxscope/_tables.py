@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -23,8 +23,11 @@ class Record(dict[str, Any]):
         return [*super().__dir__(), *self]
 
 
-class Table(Sequence[Record]):
-    """One of a report's lists. Polars, DuckDB and PyArrow read it directly."""
+class Table:
+    """One of a report's lists. Polars, DuckDB and PyArrow read it directly.
+
+    It is no `Sequence`, because Polars would then guess its columns from the first rows.
+    """
 
     def __init__(self, report: native.Report, path: str) -> None:
         self._report = report
@@ -44,6 +47,9 @@ class Table(Sequence[Record]):
 
     def __iter__(self) -> Iterator[Record]:
         return iter(self._rows)
+
+    def __add__(self, other: Iterable[Record]) -> list[Record]:
+        return [*self, *other]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Table | list) and self._rows == list(other)

@@ -1,5 +1,5 @@
 sources_in(sources ${CMAKE_CURRENT_SOURCE_DIR})
-if(ONNXSCOPE_FUZZ)
+if(ONNXSCOPE_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
   add_executable(onnxscope_fuzz ${sources})
   target_link_options(onnxscope_fuzz PRIVATE -fsanitize=fuzzer)
   set_target_properties(onnxscope_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-FUZZER = ROOT / "build/address/bin/onnxscope_fuzz"
+FUZZER, REPLAYER = (ROOT / f"build/{kind}/bin/onnxscope_fuzz" for kind in ("fuzzer", "address"))
 WORK = ROOT / "build/fuzz"
 TARGETS = ["runtime", "analysis", "wire", "text", "trace", "report", "npy"]
 CAPS = ["-timeout=10", "-rss_limit_mb=2048", "-malloc_limit_mb=1000000"]
@@ -21,7 +21,7 @@ def replay(target):
     findings = sorted((HERE / "findings" / target).glob("*"))
     if not findings:
         return True
-    result = subprocess.run([FUZZER, f"--target={target}", *CAPS, *findings], capture_output=True, errors="replace")
+    result = subprocess.run([REPLAYER, f"--target={target}", *CAPS, *findings], capture_output=True, errors="replace")
     print(result.stderr if result.returncode else f"{target}: {len(findings)} findings stay mended")
     return result.returncode == 0
 
@@ -35,7 +35,13 @@ def collect_seeds():
 
 def fuzz(target, seconds):
     log, corpus = WORK / f"{target}.log", WORK / "corpus" / target
-    options = [f"-max_total_time={seconds}", "-print_final_stats=1", f"-artifact_prefix={WORK}/{target}-", *CAPS]
+    options = [
+        f"-max_total_time={seconds}",
+        "-entropic=0",
+        "-print_final_stats=1",
+        f"-artifact_prefix={WORK}/{target}-",
+        *CAPS,
+    ]
     with log.open("w") as output:
         status = subprocess.run([FUZZER, f"--target={target}", *options, corpus], stderr=output).returncode
     runs = re.findall(r"number_of_executed_units: (\d+)", log.read_text(errors="replace"))

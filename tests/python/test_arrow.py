@@ -56,8 +56,8 @@ def test_unknown_figures_are_null_and_stray_bytes_are_text():
 
 def test_duckdb_queries_tables_and_saved_reports(report, tmp_path):
     kernels = report.kernels
-    assert duckdb.sql("select sum(macs), count(*) from kernels").fetchone() == (report.totals.macs, len(kernels))
+    assert duckdb.sql("select sum(macs), count(*) from kernels").fetchall() == [(report.totals.macs, len(kernels))]
     for name in "ab":
         report.save(tmp_path / f"{name}.json")
     query = f"select sum(k.macs) from (select unnest(kernels) as k from read_json('{tmp_path}/*.json'))"
-    assert duckdb.sql(query).fetchone() == (2 * report.totals.macs,)
+    assert duckdb.sql(query).fetchall() == [(2 * report.totals.macs,)]

@@ -44,7 +44,7 @@ def nested_branches(levels):
 
 def nested_loops(levels):
     def loop(i):
-        inner = loop(i + 1) if i < levels else f"v{i + 1} = Concat<axis = 0>(a{i}, a{i})"
+        inner = loop(i + 1) if i < levels else f"v{i + 1} = Concat<axis = 0>(a{i}, a0)"
         body = f"b (int64 i{i}, bool c{i}, a{i}) => (c{i}, v{i + 1}) {{ {inner} }}"
         return f'v{i} = Loop(n, "", a{i - 1}) <body = {body}>'
 
@@ -53,7 +53,7 @@ def nested_loops(levels):
 
 MODELS = {
     "recursion": (f"g (float[2] x) => (y) {{ y = f.F(x) }} {FUNCTION} F (a) => (b) {{ b = f.F(a) }}", "100"),
-    "expansion": (doubling_functions(60), "4000000"),
+    "expansion": (doubling_functions(60), "1000000"),
     "nesting": (nested_branches(5000), "nest"),
     "cycle": ("g (float[2] x) => (y) { [first] a = Add(x, y) [second] y = Abs(a) }", "cycle"),
     "dangling input": ("g (float[2] x) => (y) { [sum] y = Add(x, nowhere) }", "'nowhere'"),
@@ -97,7 +97,7 @@ def test_a_formula_that_explodes_is_left_out(tmp_path):
 
 
 def test_loops_in_loops_end(tmp_path):
-    assert "steps" in run_capped("cost", text_model(tmp_path, nested_loops(30))).stderr
+    assert "limit" in run_capped("cost", text_model(tmp_path, nested_loops(30))).stderr
 
 
 def test_a_gzip_bomb(tmp_path):

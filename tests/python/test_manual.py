@@ -1,4 +1,4 @@
-"""Runs the examples of the README and the manual, on small models with the names that they use, and follows the links."""
+"""Runs the examples of the README and the manual on small models, and follows the links."""
 
 import os
 import re
@@ -33,7 +33,7 @@ def product(shape):
 
 @pytest.fixture
 def names(tmp_path, monkeypatch):
-    """Fills the current folder with the files that examples read, and gives the variables that they take for granted."""
+    """Writes the files that examples read, and gives the variables that they take for granted."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     for folder in "out", "reports":

@@ -14,7 +14,8 @@ from onnxscope._core import cost as native
 from onnxscope._core.messages import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto
 from onnxscope._core.report import printable
 from onnxscope._inputs import Values, input_options
-from onnxscope._report import Record, Report
+from onnxscope._report import Report
+from onnxscope._tables import Record
 from onnxscope.onnx._interchange import as_ours
 
 _LARGEST_COPIED = 65536  # elements: analysis reads no larger tensor

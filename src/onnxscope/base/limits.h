@@ -10,7 +10,7 @@ inline constexpr int64_t kMessages = 32'000'000;
 inline constexpr int64_t kStreamBytes = (int64_t{2} << 30) - 1;
 
 inline constexpr int kGraphDepth = 100;  // subgraphs and function calls, together
-inline constexpr int64_t kInlinedNodes = 4'000'000;
+inline constexpr int64_t kInlinedNodes = 1'000'000;
 
 inline constexpr int64_t kRank = 64;
 inline constexpr int64_t kFoldedElements = 4096;

@@ -33,7 +33,8 @@ class OnnxruntimeEngine final : public Engine {
 
   // Whether that interpreter has onnxruntime.
   bool start(const Path& python) {
-    child_.emplace(python, std::vector{(folder_ / "driver.py").native()}, folder_ / "log");
+    // Paths reach it as UTF-8, which it must not spell anew for the locale.
+    child_.emplace(python, std::vector<std::string>{"-Xutf8", (folder_ / "driver.py").native()}, folder_ / "log");
     version_ = ask("version");
     return !version_.empty();
   }

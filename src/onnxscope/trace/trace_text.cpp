@@ -29,8 +29,7 @@ std::string gunzip(std::string_view packed) {
   z_stream stream{};
   require(inflateInit2(&stream, MAX_WBITS + kGzipHeader) == Z_OK, "cannot start to decompress");
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
-  const int64_t most = std::clamp<int64_t>(std::ssize(packed) * limits::kCompressionRatio,
-                                           limits::kHarmlessDecompressedBytes, limits::kDecompressedBytes);
+  const char* const start = packed.data();
   std::string text;
   std::array<char, 1 << 16> block;
   for (int status = Z_OK; status != Z_BUF_ERROR;) {
@@ -44,6 +43,8 @@ std::string gunzip(std::string_view packed) {
     require(status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR, "the gzip data is damaged");
     packed.remove_prefix(input.size() - stream.avail_in);
     text.append(block.data(), block.size() - stream.avail_out);
+    const int64_t most = std::clamp<int64_t>((packed.data() - start) * limits::kCompressionRatio,
+                                             limits::kHarmlessDecompressedBytes, limits::kDecompressedBytes);
     if (text.size() > most) fail(ErrorKind::kLimit, "it unpacks to more than {} bytes: run gunzip first", most);
     if (status == Z_STREAM_END) {
       if (!is_gzip(packed)) break;
