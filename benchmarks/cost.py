@@ -52,7 +52,7 @@ def time_onnx_inference(path: Path) -> float:
     import onnx
 
     model = onnx.load(path)
-    return median_seconds(lambda: onnx.shape_inference.infer_shapes(model), 3)
+    return median_seconds(lambda: onnx.shape_inference.infer_shapes(model), 7)
 
 
 def time_onnx_tool(path: Path) -> float:
@@ -77,15 +77,15 @@ def weights() -> list[Row]:
 
 
 def resnet() -> list[Row]:
-    import onnx
+    from runtime_models import CLASSIFIERS
 
-    path = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
+    path, _ = CLASSIFIERS["resnet50"]()
     return [compared("ResNet-50", isolated(time_ours, path, 21), "onnx-tool", isolated(time_onnx_tool, path))]
 
 
 def nodes() -> list[Row]:
     usual, large = unary_chain(200_000), unary_chain(2_000_000)
-    ours, tenfold = isolated(time_ours, usual, 3), isolated(time_ours, large, 1)
+    ours, tenfold = isolated(time_ours, usual, 7), isolated(time_ours, large, 3)
     return [
         compared("200,000 nodes", ours, "`onnx.shape_inference` alone", isolated(time_onnx_inference, usual)),
         [f"2,000,000 nodes ({tenfold / ours:.1f} times as long)", f"{tenfold * 1e3:.0f} ms", "", "", "", ""],

@@ -47,7 +47,12 @@ def keep_one_layout(*_: object) -> dict[str, Any]:
     return {"opt_level": "extended"}
 
 
-CASES: list[tuple[str, dict[str, Any], str, Remedy]] = []
+CASES: list[tuple[str, dict[str, Any], str, Remedy]] = [
+    ("cnn_qdq", {}, "weights-dequantized", dequantize_once),
+    ("llama_dynamic", {}, "shape-arithmetic", fix_dimensions),
+    ("ppocr_cls", {}, "layout-overhead", keep_one_layout),
+    ("qwen35_gqa", {}, "float16-emulated", use_float32),
+]
 
 
 def measure(name: str, inputs: dict[str, Any], kind: str, remedy: Remedy) -> list[str]:

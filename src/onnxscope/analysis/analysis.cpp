@@ -120,6 +120,7 @@ void add_weights_and_memory(Analysis& analysis) {
 NodeCost Costs::of(const Node& node) const {
   const Dim& count = runs[node.scope];
   const NodeCost& once = inference.costs[node.id];
+  if (node.scope == kMainScope && !once.why_unknown) return once;
   if (count == 0) return {};
   if (once.why_unknown) return {Dim::unknown(), Dim::unknown(), Dim::unknown(), once.mac_type, once.why_unknown};
   return {once.macs * count, once.flops * count, once.bytes * count, once.mac_type};

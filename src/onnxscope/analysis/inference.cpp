@@ -1,10 +1,12 @@
 #include "onnxscope/analysis/inference.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "onnxscope/analysis/folding.h"
 #include "onnxscope/analysis/open_sizes.h"
 #include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/large_vector.h"
 #include "onnxscope/base/limits.h"
 #include "onnxscope/format/tensor_data.h"
 #include "onnxscope/ops/rules.h"
@@ -34,16 +36,28 @@ Fact initializer_fact(const Value& value) {
   return fact;
 }
 
+// A graph has few kinds of node, so most take the row of an earlier one.
+std::vector<const Operator*> rows_of(const Graph& graph, const OperatorTable& operators) {
+  std::vector<const Operator*> rows;
+  rows.reserve(graph.nodes().size());
+  std::unordered_map<std::string_view, const Node*> first_of_type;
+  for (const Node& node : graph.nodes()) {
+    const Node& first = *first_of_type.try_emplace(node.op_type, &node).first->second;
+    const bool alike = &first != &node && first.domain == node.domain && first.opset == node.opset;
+    rows.push_back(alike ? rows[first.id] : operators.find(node));
+  }
+  return rows;
+}
+
 class Walker final : public Surroundings {
  public:
   Walker(const Graph& graph, const InferenceOptions& options)
       : graph_(graph), options_(options), sizes_(graph, options.names, result_.open_sizes) {
-    result_.facts.resize(graph.values().size());
-    result_.costs.resize(graph.nodes().size());
+    resize_large(result_.facts, graph.values().size());
+    resize_large(result_.costs, graph.nodes().size());
     result_.executions.resize(graph.scopes().size());
     result_.executions[kMainScope] = 1;
-    result_.rows.reserve(graph.nodes().size());
-    for (const Node& node : graph.nodes()) result_.rows.push_back(options.operators->find(node));
+    result_.rows = rows_of(graph, *options.operators);
   }
 
   Inference run(const std::map<ValueId, Fact>& inputs) && {

@@ -248,7 +248,10 @@ Dim min(const Dim& a, const Dim& b) { return extreme(Atom::Kind::kMin, a, b); }
 Dim max(const Dim& a, const Dim& b) { return extreme(Atom::Kind::kMax, a, b); }
 
 Dim product(std::span<const Dim> dims) {
-  Dim result = 1;
+  int64_t leading = 1;  // most shapes are plain numbers
+  for (; !dims.empty() && dims.front().is_constant(); dims = dims.subspan(1))
+    leading = checked_mul(leading, *dims.front().constant());
+  Dim result = leading;
   for (const Dim& dim : dims) result *= dim;
   return result;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/large_vector.h"
 #include "onnxscope/base/limits.h"
 
 namespace onnxscope {
@@ -40,8 +41,8 @@ GraphBuilder::GraphBuilder(Graph& graph) : graph_(graph) {
 void GraphBuilder::build() {
   require(static_cast<bool>(graph_.model().graph), "the model has no graph");
   const GraphProto& main = *graph_.model().graph;
-  graph_.nodes_.reserve(main.node.size());
-  graph_.values_.reserve(main.input.size() + main.initializer.size() + output_count(main.node));
+  reserve_large(graph_.nodes_, main.node.size());
+  reserve_large(graph_.values_, main.input.size() + main.initializer.size() + output_count(main.node));
   graph_.scopes_.push_back({.proto = &main});
   add_graph(kMainScope, nullptr);
   for (; !pending_.empty(); pending_.pop_front()) add_graph(pending_.front().scope, pending_.front().enclosing);
@@ -97,8 +98,14 @@ void GraphBuilder::add_nodes(const Repeated<NodeProto>& nodes, const Repeated<Va
     fail(ErrorKind::kLimit, "local functions expand past the limit of {} nodes", limits::kInlinedNodes);
   }
   std::vector<ValueId> outputs;
-  for (const NodeProto& node : nodes) {
-    for (const std::string& name : node.output) {
+  const auto expect_ahead = [&](size_t position, std::vector<std::string> NodeProto::*names) {
+    constexpr size_t kAhead = 8;
+    if (position + kAhead >= nodes.size()) return;
+    for (const std::string& name : nodes[position + kAhead].*names) frame.names.expect(name);
+  };
+  for (size_t position = 0; position < nodes.size(); ++position) {
+    expect_ahead(position, &NodeProto::output);
+    for (const std::string& name : nodes[position].output) {
       const ValueId* bound = frame.function != nullptr ? frame.names.find(name) : nullptr;
       outputs.push_back(name.empty() ? kAbsent : bound != nullptr ? *bound : define(name, frame));
     }
@@ -110,7 +117,9 @@ void GraphBuilder::add_nodes(const Repeated<NodeProto>& nodes, const Repeated<Va
     }
   }
   auto next_output = outputs.begin();
-  for (const NodeProto& proto : nodes) {
+  for (size_t position = 0; position < nodes.size(); ++position) {
+    expect_ahead(position, &NodeProto::input);
+    const NodeProto& proto = nodes[position];
     Node node = resolve(proto, frame);
     node.outputs.assign(next_output, next_output + std::ssize(proto.output));
     next_output += std::ssize(proto.output);

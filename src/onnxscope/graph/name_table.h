@@ -6,12 +6,14 @@
 #include <string_view>
 #include <vector>
 
+#include "onnxscope/base/large_vector.h"
+
 namespace onnxscope {
 
 // From borrowed names to ids. It is flat, since a node-based map is most of the time to resolve a large graph.
 class NameTable {
  public:
-  explicit NameTable(size_t most_names) : slots_(std::bit_ceil(most_names * 3 / 2 + 2)) {}
+  explicit NameTable(size_t most_names) { resize_large(slots_, std::bit_ceil(most_names * 3 / 2 + 2)); }
 
   // False where the name is taken. It must not be empty.
   bool insert(std::string_view name, int32_t id) {
@@ -20,6 +22,11 @@ class NameTable {
     if (!slot.name.empty()) return false;
     slot = {name, static_cast<uint32_t>(hash), id};
     return true;
+  }
+
+  // A large table does not fit in the caches, so a caller that knows its next names announces them.
+  void expect(std::string_view name) const {
+    __builtin_prefetch(&slots_[std::hash<std::string_view>{}(name) & (slots_.size() - 1)]);
   }
 
   const int32_t* find(std::string_view name) const {

@@ -99,6 +99,7 @@ bool operator==(const Dim& a, const Dim& b) {
 }
 
 Dim operator+(const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return checked_add(*a.constant(), *b.constant());
   if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
   if (a.is_constant() || b.is_constant()) {
     const int64_t constant = checked_add(Polynomial::constant_of(a), Polynomial::constant_of(b));

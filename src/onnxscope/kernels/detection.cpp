@@ -114,8 +114,11 @@ struct ScoredBox {
 
   bool overlaps(const ScoredBox& other, float threshold) const {
     float shared = 1;
-    for (const int i : {0, 1})
-      shared *= std::max(std::min(high[i], other.high[i]) - std::max(low[i], other.low[i]), 0.F);
+    for (const int i : {0, 1}) {
+      const float side = std::min(high[i], other.high[i]) - std::max(low[i], other.low[i]);
+      if (side <= 0) return false;
+      shared *= side;
+    }
     return shared > 0 && shared / (area() + other.area() - shared) > threshold;
   }
 
@@ -124,19 +127,21 @@ struct ScoredBox {
   int64_t index;
 };
 
-// Moves the boxes that survive to the front, best first, and drops the others.
-void suppress_overlaps(std::vector<ScoredBox>& boxes, int64_t most, float threshold) {
-  std::ranges::sort(boxes, [](const ScoredBox& a, const ScoredBox& b) {
-    return a.score > b.score || (a.score == b.score && a.index < b.index);
-  });
-  auto kept = boxes.begin();
-  for (auto box = kept; box != boxes.end() && kept - boxes.begin() < most; ++box) {
-    if (box->index % 1024 == 0) check_interrupt();
-    if (std::none_of(boxes.begin(), kept, [&](const ScoredBox& better) { return box->overlaps(better, threshold); })) {
-      *kept++ = *box;
-    }
+// The boxes that survive, best first. A heap serves because most searches end long before the last candidate.
+std::vector<ScoredBox> surviving(std::span<ScoredBox> candidates, int64_t most, float threshold) {
+  const auto is_worse = [](const ScoredBox& a, const ScoredBox& b) {
+    return a.score < b.score || (a.score == b.score && a.index > b.index);
+  };
+  std::ranges::make_heap(candidates, is_worse);
+  std::vector<ScoredBox> kept;
+  for (size_t left = candidates.size(); left > 0 && std::ssize(kept) < most; --left) {
+    if (left % 1024 == 0) check_interrupt();
+    std::ranges::pop_heap(candidates.first(left), is_worse);
+    const ScoredBox& box = candidates[left - 1];
+    if (std::ranges::none_of(kept, [&](const ScoredBox& better) { return box.overlaps(better, threshold); }))
+      kept.push_back(box);
   }
-  boxes.erase(kept, boxes.end());
+  return kept;
 }
 
 void suppress_non_maxima(const KernelCall& call, bool centered) {
@@ -155,8 +160,8 @@ void suppress_non_maxima(const KernelCall& call, bool centered) {
       const float score = scores.data<float>()[row * count + i];
       if (score > least_score) boxes.emplace_back(coordinates + i * 4, centered, score, i);
     }
-    suppress_overlaps(boxes, most, static_cast<float>(setting(3, 0)));
-    for (const ScoredBox& box : boxes) selected.insert(selected.end(), {row / classes, row % classes, box.index});
+    for (const ScoredBox& box : surviving(boxes, most, static_cast<float>(setting(3, 0))))
+      selected.insert(selected.end(), {row / classes, row % classes, box.index});
   }
   call.set_output(0, Tensor::from_ints(selected, {std::ssize(selected) / 3, 3}));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnxscope/base/checked.h"
+#include "onnxscope/base/large_vector.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/format/load.h"
@@ -169,7 +170,7 @@ std::shared_ptr<const Graph> open_graph(const Path& path) {
 Report cost_report(const Analysis& analysis, const Path& path, bool symbolic) {
   Report report{.command = "cost", .model = model_section(analysis, path), .dimensions = dimension_rows(analysis)};
   report.warnings = analysis.warnings;
-  report.nodes.resize(analysis.graph->nodes().size());
+  resize_large(report.nodes, analysis.graph->nodes().size());
   parallel_for("report nodes", std::ssize(report.nodes), 4096, [&](int64_t begin, int64_t end) {
     for (int64_t id = begin; id < end; ++id)
       fill_node(report.nodes[id], analysis, analysis.graph->nodes()[id], symbolic);

@@ -75,7 +75,7 @@ void find_layout_overhead(FindingSearch& search) {
                           search.evidence(kernels)),
               search.time_of(reorders) > time_us / 2
                   ? "onnxruntime leaves its blocked layout around each operator that lacks it. Replace the operators "
-                    "between these reorders, or try --opt-level extended, which keeps one layout"
+                    "between these reorders. --opt-level extended has none, but its convolutions are often slower"
                   : "Keep one layout and one element type through the model: export it channels-first, and move "
                     "transposes and casts of inputs and outputs to where the data is made",
               time_us, kernels});
