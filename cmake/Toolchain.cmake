@@ -28,7 +28,8 @@ if(ONNXSCOPE_SANITIZE)
   add_link_options(-fsanitize=${ONNXSCOPE_SANITIZE})
 endif()
 if(ONNXSCOPE_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  # Tracing comparisons would halve the speed, and the seeds already hold every name and magic number.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls)
 endif()
 
 find_program(CCACHE ccache)

@@ -38,6 +38,7 @@ def fuzz(target, seconds):
     options = [
         f"-max_total_time={seconds}",
         "-entropic=0",
+        "-print_funcs=0",
         "-print_final_stats=1",
         f"-artifact_prefix={WORK}/{target}-",
         *CAPS,

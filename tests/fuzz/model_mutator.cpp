@@ -123,7 +123,7 @@ class Mutator {
       return;
     }
     mutate_list(type.shape.edit().dim.pointers, [&](const MessagePtr& old) {
-      const auto dim = std::make_shared<TensorShapeProto::Dimension>();
+      auto dim = std::make_shared<TensorShapeProto::Dimension>();
       if (below(6) == 0) {
         dim->dim_param = below(2) == 0 ? "n" : "m";
       } else {

@@ -133,7 +133,12 @@ bool is_small(const Analysis& analysis) {
 
 void fuzz_runtime(const Bytes& input) {
   const auto graph = std::make_shared<const Graph>(read_either_form(input));
-  if (!is_small(analyze(graph))) return;
+  try {
+    if (!is_small(analyze(graph))) return;
+  } catch (const Error&) {
+    const RuntimeSession of_a_faulty_model(graph);
+    return;
+  }
   const NamedValues inputs = prepare_workload(graph, {}, OperatorTable::standard()).inputs;
   for (const bool fold_initializers : {false, true}) {
     attempt([&] {

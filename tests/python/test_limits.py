@@ -56,6 +56,7 @@ MODELS = {
     "expansion": (doubling_functions(60), "1000000"),
     "nesting": (nested_branches(5000), "nest"),
     "cycle": ("g (float[2] x) => (y) { [first] a = Add(x, y) [second] y = Abs(a) }", "cycle"),
+    "input listed twice": ("g (float[1] x, float[1] x) => (y) <float[1] x = {1}> { y = Abs(x) }", "'x'"),
     "dangling input": ("g (float[2] x) => (y) { [sum] y = Add(x, nowhere) }", "'nowhere'"),
     "negative size": ("g (float[2] x) => (y) <float[-3] w = {1}> { y = Add(x, w) }", "'w'"),
     "overflowing size": (f"g (float[{2**40}, {2**40}] x) => (y) {{ [big] y = Abs(x) }}", "64 bits"),

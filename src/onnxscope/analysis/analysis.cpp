@@ -80,6 +80,7 @@ void infer_concrete(Analysis& analysis, const InputOptions& options, const Opera
 
 void check_dimension_names(const Analysis& analysis, const InputOptions& options) {
   std::vector<std::string> names;
+  names.reserve(analysis.inputs.dimensions.size() + analysis.concrete.inference.open_sizes.size());
   for (const InputDimension& dimension : analysis.inputs.dimensions) names.push_back(dimension.name);
   for (const auto& [name, size] : analysis.concrete.inference.open_sizes) names.push_back(name);
   for (const auto& [name, value] : options.dims) {

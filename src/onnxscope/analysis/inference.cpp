@@ -79,7 +79,8 @@ class Walker final : public Surroundings {
     if (ruled_out(id)) fail("these inputs do not take this branch");
     require(inputs.size() == scope.inputs.size(), "its subgraph has {} inputs, but {} are expected",
             scope.inputs.size(), inputs.size());
-    if ((body_nodes_ += std::ssize(scope.nodes) + 1) > limits::kRepeatedInferences + 4 * std::ssize(graph_.nodes())) {
+    body_nodes_ += std::ssize(scope.nodes) + 1;
+    if (body_nodes_ > limits::kRepeatedInferences + 4 * std::ssize(graph_.nodes())) {
       fail(ErrorKind::kLimit, "nested loops need more than {} steps of inference", limits::kRepeatedInferences);
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -140,10 +141,12 @@ class Walker final : public Surroundings {
       std::ranges::fill(outputs, Fact{});
       obstacle = reason_of(fmt::format("the operator {} is unknown", qualified_type(node)));
     } else {
-      obstacle = attempt(node, [&] {
-        infer_outputs(*row, context);
-        fold(*row, context, inputs, outputs);
-      });
+      obstacle = attempt(node, [&] { infer_outputs(*row, context); });
+      if (obstacle) {
+        context.withhold_shapes();
+      } else {
+        obstacle = attempt(node, [&] { fold(*row, context, inputs, outputs); });
+      }
     }
 
     Reason doubt = obstacle;

@@ -1,6 +1,7 @@
 #include "onnxscope/graph/graph_builder.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/large_vector.h"
@@ -74,9 +75,11 @@ void GraphBuilder::add_graph(ScopeId scope, const Frame* enclosing) {
   for (const SparseTensorProto& tensor : proto.sparse_initializer) {
     add_initializer(tensor.values->name).sparse_initializer = &tensor;
   }
+  std::unordered_set<ValueId> listed;
   for (const ValueInfoProto& input : proto.input) {
     const ValueId* known = frame.names.find(input.name);
-    const bool defaulted = known != nullptr && graph_.values_[*known].is_initializer();
+    // An input that is listed again goes to define(), which refuses it.
+    const bool defaulted = known != nullptr && graph_.values_[*known].is_initializer() && listed.insert(*known).second;
     const ValueId id = defaulted ? *known : define(input.name, frame);
     (defaulted ? graph_.scopes_[scope].defaulted : graph_.scopes_[scope].inputs).push_back(id);
     if (input.type) graph_.values_[id].declared = &*input.type;
@@ -94,7 +97,8 @@ void GraphBuilder::add_graph(ScopeId scope, const Frame* enclosing) {
 
 // Every output is defined before any input is looked up, since a file's nodes need not be in order.
 void GraphBuilder::add_nodes(const Repeated<NodeProto>& nodes, const Repeated<ValueInfoProto>& declared, Frame& frame) {
-  if (frame.function != nullptr && (inlined_ += 1 + expansion_of(nodes)) > limits::kInlinedNodes) {
+  if (frame.function != nullptr) inlined_ += 1 + expansion_of(nodes);
+  if (inlined_ > limits::kInlinedNodes) {
     fail(ErrorKind::kLimit, "local functions expand past the limit of {} nodes", limits::kInlinedNodes);
   }
   std::vector<ValueId> outputs;

@@ -21,7 +21,14 @@ void OpContext::not_known(int index, std::string_view what) const {
                                    : fmt::format("{} needs the {} of its input {}", describe(node_), what, index));
 }
 
-const Dims& OpContext::shape(int index) const {
+const Dims& OpContext::unless_withheld(const Dims& shape) const {
+  if (withheld_) throw NotKnown(fmt::format("the shapes of {} could not be checked", describe(node_)));
+  return shape;
+}
+
+const Dims& OpContext::shape(int index) const { return unless_withheld(known_shape(index)); }
+
+const Dims& OpContext::known_shape(int index) const {
   const Fact& input = fact(index);
   if (input.kind != Fact::Kind::kTensor) fail("input {} must be a tensor, not {}", index, type_text(input));
   if (!input.shape) not_known(index, "rank");
@@ -104,7 +111,9 @@ Fact& OpContext::output(int index) const {
   return outputs_[index];
 }
 
-const Dims& OpContext::output_shape(int index) const {
+const Dims& OpContext::output_shape(int index) const { return unless_withheld(known_output_shape(index)); }
+
+const Dims& OpContext::known_output_shape(int index) const {
   const Fact& result = output(index);
   if (!result.shape) {
     throw NotKnown(result.why_unknown ? *result.why_unknown : fmt::format("{} has no known shape", describe(node_)));

@@ -51,7 +51,7 @@ class OpContext {
   const Dims& shape(int index) const;                // NotKnown where the rank is
   const Dims& shape(int index, int64_t rank) const;  // also an error for another rank
   const Dims& shape_of_rank_at_least(int index, int64_t rank) const;
-  Dim elements(int index) const { return product(shape(index)); }
+  Dim elements(int index) const { return product(known_shape(index)); }
 
   // These look at an input's contents, which tells the runtime that the outputs' shapes depend on them.
   const Fact& input(int index) const;
@@ -75,6 +75,11 @@ class OpContext {
   void set_output(int index, Fact fact);
   Fact& output(int index) const;
   const Dims& output_shape(int index) const;  // NotKnown where the rank is
+  Dim output_elements(int index) const { return product(known_output_shape(index)); }
+
+  // A cost rule indexes shapes that the shape rule has checked. Where that did not finish, this leaves it only the
+  // numbers of elements, and makes whole shapes NotKnown.
+  void withhold_shapes() { withheld_ = true; }
 
   // A size that depends on the data. Analysis gives it a symbol; at run time it is unknown, and the kernel allocates.
   // A plain Dim::unknown() in a shape is treated alike, but has no bound and is not shared between outputs.
@@ -83,6 +88,9 @@ class OpContext {
 
  private:
   const Fact& fact(int index) const;
+  const Dims& known_shape(int index) const;
+  const Dims& known_output_shape(int index) const;
+  const Dims& unless_withheld(const Dims& shape) const;
   [[noreturn]] void not_known(int index, std::string_view what) const;
 
   const Node& node_;
@@ -91,6 +99,7 @@ class OpContext {
   std::span<Fact> outputs_;
   Surroundings* surroundings_;
   mutable uint64_t contents_read_ = 0;
+  bool withheld_ = false;
 };
 
 }  // namespace onnxscope

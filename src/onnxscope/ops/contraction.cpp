@@ -7,7 +7,7 @@ namespace onnxscope {
 Cost contraction_cost(const OpContext& context, const Dim& depth, std::initializer_list<int> addends, int64_t steps) {
   for (const int input : addends) steps += context.has_input(input) ? 1 : 0;
   if (context.attributes().has("activation")) ++steps;
-  const Dim outputs = product(context.output_shape(0));
+  const Dim outputs = context.output_elements(0);
   return {.macs = outputs * depth, .other_flops = outputs * steps};
 }
 

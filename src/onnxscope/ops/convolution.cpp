@@ -47,7 +47,7 @@ ShapeRule convolution_shape(ConvolutionForm form) {
 
 void fused_convolution_shape(OpContext& context) {
   set_convolved_shape(context, {});
-  require_elements(context, 3, product(context.output_shape(0)));
+  require_elements(context, 3, context.output_elements(0));
 }
 
 Dim filter_size(const OpContext& context, int weights) {

@@ -83,7 +83,7 @@ void image_scaler_shape(OpContext& context) {
 
 Cost variadic_cost(const OpContext& context) {
   const int steps = context.input_count() - (context.node().is("Mean") ? 0 : 1);
-  return {.other_flops = product(context.output_shape(0)) * steps};
+  return {.other_flops = context.output_elements(0) * steps};
 }
 
 Cost dropout_cost(const OpContext& context) {

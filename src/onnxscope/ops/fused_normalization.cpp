@@ -42,7 +42,7 @@ void embed_norm_shape(OpContext& context) {
 Cost embed_norm_cost(const OpContext& context) {
   const int64_t tables = count_inputs(context, {2, 3, 4});
   const int64_t dequantizing = is_floating(context.type(2)) ? 0 : 2 * tables;
-  return {.other_flops = product(context.output_shape(0)) * (kLayerNormSteps + tables + dequantizing),
+  return {.other_flops = context.output_elements(0) * (kLayerNormSteps + tables + dequantizing),
           .bytes = bytes_with_lookups(context, {2, 3, 4}, context.elements(0))};
 }
 

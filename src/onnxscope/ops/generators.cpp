@@ -77,8 +77,7 @@ void retired_fill_shape(OpContext& context) {
 // The inputs give no more than a shape.
 CostRule generation_cost(int steps) {
   return [steps](const OpContext& context) {
-    return Cost{.other_flops = steps == 0 ? 0 : product(context.output_shape(0)) * steps,
-                .bytes = output_bytes(context)};
+    return Cost{.other_flops = steps == 0 ? 0 : context.output_elements(0) * steps, .bytes = output_bytes(context)};
   };
 }
 

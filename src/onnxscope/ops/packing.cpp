@@ -55,7 +55,7 @@ void dequantize_packed_shape(OpContext& context) {
 
 CostRule unpacking_cost(int steps) {
   return [steps](const OpContext& context) {
-    const Dim weights = product(context.output_shape(0));
+    const Dim weights = context.output_elements(0);
     return Cost{.other_flops = weights * steps, .packed_weights = {{0, weights}}};
   };
 }

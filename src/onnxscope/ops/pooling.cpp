@@ -43,7 +43,7 @@ ShapeRule with_scalar_quantization(ShapeRule rule) {
 
 CostRule flops_per_tap(int64_t steps) {
   return [steps](const OpContext& context) {
-    return Cost{.other_flops = product(context.output_shape(0)) * product(pool_taps(context)) * steps};
+    return Cost{.other_flops = context.output_elements(0) * product(pool_taps(context)) * steps};
   };
 }
 

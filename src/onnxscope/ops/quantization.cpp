@@ -81,7 +81,7 @@ void qlinear_reduce_mean_shape(OpContext& context) { reduce_shape(context, conte
 
 Cost qlinear_reduce_mean_cost(const OpContext& context) {
   return {.other_flops =
-              context.elements(0) * (kDequantizeSteps + 1) + product(context.output_shape(0)) * (kQuantizeSteps + 1)};
+              context.elements(0) * (kDequantizeSteps + 1) + context.output_elements(0) * (kQuantizeSteps + 1)};
 }
 
 CostRule requantizing_cost(int operands, int steps) {
@@ -110,7 +110,7 @@ Cost block_gather_cost(const OpContext& context) {
   const Dim rows = context.shape(0)[normalize_axis(gather.gather_axis, std::ssize(context.shape(0)))];
   const Dim stored = input_bytes(context, 0) + input_bytes(context, 2) + input_bytes(context, 3);
   const Dim read = rows == 0 ? 0 : ceil_div(stored, rows) * min(context.elements(1), rows);
-  return {.other_flops = product(context.output_shape(0)) * kDequantizeSteps,
+  return {.other_flops = context.output_elements(0) * kDequantizeSteps,
           .bytes = read + input_bytes(context, 1) + output_bytes(context),
           .packed_weights = {{0, context.elements(0) * gather.codes_per_element}}};
 }

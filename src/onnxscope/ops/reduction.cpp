@@ -32,7 +32,7 @@ void arg_extreme_shape(OpContext& context) {
   const Dims& shape = context.shape(0);
   const int64_t axis = normalize_axis(context.attributes().integer("axis", 0), std::ssize(shape));
   context.set_shape(0, without_reduced(shape, uint64_t{1} << axis, context.attributes().flag("keepdims", true)));
-  require(shape[axis] != 0 || !surely_less(0, product(context.output_shape(0))), "axis {} is empty", axis);
+  require(shape[axis] != 0 || !surely_less(0, context.output_elements(0)), "axis {} is empty", axis);
 }
 
 void top_k_shape(OpContext& context) {
@@ -53,7 +53,7 @@ void log_cum_sum_exp_shape(OpContext& context) {
 
 CostRule reduction_cost(int per_input, int per_output) {
   return [=](const OpContext& context) {
-    return Cost{.other_flops = context.elements(0) * per_input + product(context.output_shape(0)) * per_output};
+    return Cost{.other_flops = context.elements(0) * per_input + context.output_elements(0) * per_output};
   };
 }
 

@@ -73,7 +73,7 @@ Cost moves_selection(const OpContext& context) {
 }
 
 CostRule flops_per_output(int64_t steps) {
-  return [steps](const OpContext& context) { return Cost{.other_flops = product(context.output_shape(0)) * steps}; };
+  return [steps](const OpContext& context) { return Cost{.other_flops = context.output_elements(0) * steps}; };
 }
 
 CostRule flops_per_input(int64_t steps) {

@@ -36,7 +36,7 @@ void affine_grid_shape(OpContext& context) {
 }
 
 Cost affine_grid_cost(const OpContext& context) {
-  return {.other_flops = product(context.output_shape(0)) * 2 * context.output_shape(0).back()};
+  return {.other_flops = context.output_elements(0) * 2 * context.output_shape(0).back()};
 }
 
 void col2im_shape(OpContext& context) {
@@ -77,7 +77,7 @@ void roi_align_shape(OpContext& context) {
 Cost roi_align_cost(const OpContext& context) {
   const Dim samples = std::max<int64_t>(context.attributes().integer("sampling_ratio", 0), 1);
   Cost cost = moves_selection(context);
-  cost.other_flops = product(context.output_shape(0)) * samples * samples * 8;
+  cost.other_flops = context.output_elements(0) * samples * samples * 8;
   return cost;
 }
 

@@ -55,7 +55,7 @@ void image_decoder_shape(OpContext& context) {
 
 Cost tf_idf_cost(const OpContext& context) {
   const int64_t weights = std::ssize(context.attributes().reals("weights"));
-  return {.other_flops = weights > 0 ? product(context.output_shape(0)) : 0, .params = weights};
+  return {.other_flops = weights > 0 ? context.output_elements(0) : 0, .params = weights};
 }
 
 }  // namespace

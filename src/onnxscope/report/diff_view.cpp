@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "onnxscope/base/units.h"
@@ -88,8 +89,10 @@ void add_sweep_view(Document& document, const Report::Sweep& sweep) {
   table.columns = {
       {sweep.parameter}, {"median"}, {"p90"}, {sweep.parameter == "threads" ? "runs/s" : "items/s"}, {"speed-up"}};
   for (const Report::SweepPoint& point : sweep.points) {
-    table.rows.push_back({digits_text(point.value), time_text(point.median_us), time_text(point.p90_us),
-                          number_text(point.throughput), number_text(point.speedup) + "×"});
+    table.rows.push_back(
+        {digits_text(point.value), time_text(point.median_us), time_text(point.p90_us),
+         point.throughput < 1000 ? number_text(point.throughput) : digits_text(std::llround(point.throughput)),
+         number_text(point.speedup) + "×"});
   }
   if (!sweep.points.empty()) {
     table.notes.push_back(fmt::format("The rest is for {}={}", sweep.parameter, sweep.points.back().value));

@@ -23,6 +23,7 @@ Document::Section model_summary(const Report& report) {
   summary.lines.push_back({"Parameters", fmt::format("{} ({})", digits_text(report.totals->params),
                                                      bytes_text(report.totals->param_bytes))});
   std::vector<std::string> keys;
+  keys.reserve(model.metadata.size());
   for (const Report::Property& entry : model.metadata) keys.push_back(entry.key);
   if (!keys.empty()) summary.lines.push_back({"Metadata", list_of(keys)});
   return summary;

@@ -113,11 +113,12 @@ std::string counters_line(const Report::Counters& counters) {
   const auto named = [](const auto& figure, auto format, std::string_view name) {
     return figure ? fmt::format("{} {}", format(*figure), name) : "";
   };
-  const std::string figures = sentence_of({named(counters.cpu_utilization, percent_text, "busy"),
-                                           named(counters.ipc, number_text, "instructions a cycle"),
-                                           named(counters.llc_miss_rate, percent_text, "cache misses"),
-                                           named(counters.page_faults, digits_text, "page faults"),
-                                           named(counters.context_switches, digits_text, "context switches")});
+  const std::string figures = sentence_of(
+      {named(counters.cpu_utilization, percent_text, "busy"), named(counters.ipc, number_text, "instructions a cycle"),
+       named(counters.llc_miss_rate, percent_text, "cache misses"),
+       counters.page_faults ? counted(*counters.page_faults, "page fault") : "",
+       named(counters.context_switches, digits_text,
+             counters.context_switches == 1 ? "context switch" : "context switches")});
   return sentence_of({figures, counters.note}, "; ");
 }
 

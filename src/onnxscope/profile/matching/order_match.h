@@ -36,7 +36,7 @@ class OrderMatcher {
  private:
   struct Merit;
 
-  std::optional<Merit> merit_of(Timeline::Id kernel, const std::vector<NodeId>& chain) const;
+  std::optional<Merit> merit_of(Timeline::Id id, const std::vector<NodeId>& chain) const;
 
   const Timeline& timeline_;
   const Analysis& analysis_;
