@@ -98,7 +98,7 @@ def test_a_formula_that_explodes_is_left_out(tmp_path):
 
 
 def test_loops_in_loops_end(tmp_path):
-    assert "limit" in run_capped("cost", text_model(tmp_path, nested_loops(30))).stderr
+    assert "2000000 steps" in run_capped("cost", text_model(tmp_path, nested_loops(30))).stderr
 
 
 def test_a_gzip_bomb(tmp_path):
