@@ -36,7 +36,7 @@ sanitize: .venv/has-test-tools
 	build/address/bin/onnxscope_tests --gtest_brief=1
 	$(BIN)/python tests/fuzz/fuzz.py replay
 	$(SANITIZED) thread onnxscope_pool_tests
-	build/thread/bin/onnxscope_pool_tests --gtest_brief=1
+	TSAN_OPTIONS=die_after_fork=0 build/thread/bin/onnxscope_pool_tests --gtest_brief=1
 
 # make fuzz [TARGETS="wire text"] [SECONDS=600]
 fuzz: .venv/has-test-tools install

@@ -122,9 +122,6 @@ TEST(ParallelFor, ServesSeveralCallersAtOnce) {
 }
 
 TEST(ParallelFor, HasWorkersAfterFork) {
-#if defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "ThreadSanitizer cannot follow threads that start after a fork";
-#endif
   meet_in_a_loop(3);
   const pid_t child = fork();
   if (child == 0) {

@@ -22,7 +22,7 @@ def replay(target):
     if not findings:
         return True
     result = subprocess.run([REPLAYER, f"--target={target}", *CAPS, *findings], capture_output=True, errors="replace")
-    print(result.stderr if result.returncode else f"{target}: {len(findings)} findings stay mended")
+    print(result.stderr if result.returncode else f"{target}: every finding stays mended ({len(findings)})")
     return result.returncode == 0
 
 
