@@ -1,36 +1,22 @@
-"""Findings on published models: the saving that each predicts, beside what its remedy gains."""
+"""The saving that a finding predicts, beside what its remedy gains. It needs `pip install sympy`."""
 
-import os
 import statistics
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 
 import onnxscope
 from harness import print_setting, print_table
+from runtime_models import DATA, WORKLOADS
 
-MODELS = Path(os.environ.get("ONNXSCOPE_TEST_DATA", Path(__file__).resolve().parents[2] / "shared")) / "models"
-ROUNDS = 3
+ROUNDS = 5
 
 # Edits the model in place, and returns further arguments for `profile`.
 Remedy = Callable[[onnx.ModelProto, onnxscope.Report], dict[str, Any]]
-
-
-def use_float32(model: onnx.ModelProto, _: onnxscope.Report) -> dict[str, Any]:
-    graph = model.graph
-    for tensor in graph.initializer:
-        if tensor.data_type == onnx.TensorProto.FLOAT16:
-            widened = onnx.numpy_helper.to_array(tensor).astype(np.float32)
-            tensor.CopyFrom(onnx.numpy_helper.from_array(widened, tensor.name))
-    for info in [*graph.input, *graph.output, *graph.value_info]:
-        if info.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16:
-            info.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
-    return {}
 
 
 def fix_dimensions(model: onnx.ModelProto, report: onnxscope.Report) -> dict[str, Any]:
@@ -47,18 +33,25 @@ def keep_one_layout(*_: object) -> dict[str, Any]:
     return {"opt_level": "extended"}
 
 
+def fuse_attention(model: onnx.ModelProto, _: onnxscope.Report) -> dict[str, Any]:
+    from onnxruntime.transformers import optimizer
+
+    model.CopyFrom(optimizer.optimize_model(model, opt_level=0).model)
+    return {}
+
+
 CASES: list[tuple[str, dict[str, Any], str, Remedy]] = [
     ("cnn_qdq", {}, "weights-dequantized", dequantize_once),
     ("llama_dynamic", {}, "shape-arithmetic", fix_dimensions),
+    ("minilm", {"dims": {"sequence_length": 256}}, "unfused-attention", fuse_attention),
     ("ppocr_cls", {}, "layout-overhead", keep_one_layout),
-    ("qwen35_gqa", {}, "float16-emulated", use_float32),
 ]
 
 
 def measure(name: str, inputs: dict[str, Any], kind: str, remedy: Remedy) -> list[str]:
     """Profiles the two in turns, and takes the median of the rounds."""
-    original = MODELS / f"{name}.onnx"
-    options = {"engine": "onnxruntime", "threads": 1, "runs": 60}
+    original = WORKLOADS[name]()[0] if name in WORKLOADS else DATA / "models" / f"{name}.onnx"
+    options = {"engine": "onnxruntime", "threads": 1, "runs": 30}
     predicted, before, after = [], [], []
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(ROUNDS):

@@ -43,7 +43,9 @@ def write_classifier(name: str, path: Path) -> None:
             stored[node.output[0]] = weight / np.float32(np.sqrt(weight.size / max(weight.shape[0], 1)))
     used = {name for node in nodes for name in node.input}
     weights = [numpy_helper.from_array(array, name) for name, array in stored.items() if name in used]
-    graph = onnx.helper.make_graph(nodes, name, inputs, graph.output, weights)
+    # Softmax leaves little but one class to compare, so its input is an output too.
+    scores = [onnx.helper.make_tensor_value_info(n.input[0], 1, None) for n in nodes if n.op_type == "Softmax"]
+    graph = onnx.helper.make_graph(nodes, name, inputs, [*graph.output, *scores], weights)
     onnx.save(onnx.helper.make_model(graph, opset_imports=model.opset_import, ir_version=7), path)
 
 

@@ -10,14 +10,14 @@ OpContext::OpContext(const Node& node, std::span<const Fact* const> inputs, std:
   for (Fact& output : outputs_) output = Fact::tensor(has_input(0) ? type(0) : DataType::kUndefined);
 }
 
-const Fact& OpContext::fact(int index) const {
+const Fact& OpContext::input(int index) const {
   require(has_input(index), "input {} is missing", index);
   return *inputs_[index];
 }
 
 void OpContext::not_known(int index, std::string_view what) const {
-  const Fact& input = fact(index);
-  throw NotKnown(input.why_unknown ? *input.why_unknown
+  const Fact& fact = input(index);
+  throw NotKnown(fact.why_unknown ? *fact.why_unknown
                                    : fmt::format("{} needs the {} of its input {}", describe(node_), what, index));
 }
 
@@ -29,10 +29,10 @@ const Dims& OpContext::unless_withheld(const Dims& shape) const {
 const Dims& OpContext::shape(int index) const { return unless_withheld(known_shape(index)); }
 
 const Dims& OpContext::known_shape(int index) const {
-  const Fact& input = fact(index);
-  if (input.kind != Fact::Kind::kTensor) fail("input {} must be a tensor, not {}", index, type_text(input));
-  if (!input.shape) not_known(index, "rank");
-  return *input.shape;
+  const Fact& fact = input(index);
+  if (fact.kind != Fact::Kind::kTensor) fail("input {} must be a tensor, not {}", index, type_text(fact));
+  if (!fact.shape) not_known(index, "rank");
+  return *fact.shape;
 }
 
 const Dims& OpContext::shape(int index, int64_t rank) const {
@@ -46,11 +46,6 @@ const Dims& OpContext::shape_of_rank_at_least(int index, int64_t rank) const {
   if (std::ssize(dims) < rank)
     fail("input {} must have rank {} or more, but its shape is {}", index, rank, text_of(dims));
   return dims;
-}
-
-const Fact& OpContext::input(int index) const {
-  contents_read_ |= uint64_t{1} << std::min(index, 63);
-  return fact(index);
 }
 
 const Tensor& OpContext::constant(int index) const {

@@ -46,14 +46,14 @@ class OpContext {
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int index) const { return index < input_count() && inputs_[index] != nullptr; }
-  DataType type(int index) const { return fact(index).type; }
-  bool has_shape(int index) const { return fact(index).shape.has_value(); }
+  DataType type(int index) const { return input(index).type; }
+  bool has_shape(int index) const { return input(index).shape.has_value(); }
   const Dims& shape(int index) const;                // NotKnown where the rank is
   const Dims& shape(int index, int64_t rank) const;  // also an error for another rank
   const Dims& shape_of_rank_at_least(int index, int64_t rank) const;
   Dim elements(int index) const { return product(known_shape(index)); }
 
-  // These look at an input's contents, which tells the runtime that the outputs' shapes depend on them.
+  // These look at an input's contents.
   const Fact& input(int index) const;
   const Tensor* find_constant(int index) const { return input(index).constant.get(); }
   const Tensor& constant(int index) const;  // NotKnown without
@@ -64,8 +64,6 @@ class OpContext {
   // For a list that was an attribute in early opsets and is an input in later ones. Nothing where it is neither.
   std::optional<Dims> values(std::string_view attribute, int index) const;
   std::optional<std::vector<int64_t>> integers(std::string_view attribute, int index) const;
-  // Bit i is set once input i was looked into; bit 63 stands for all later ones too.
-  uint64_t contents_read() const { return contents_read_; }
 
   int output_count() const { return static_cast<int>(outputs_.size()); }
   bool has_output(int index) const { return node_.has_output(index); }
@@ -87,7 +85,6 @@ class OpContext {
   Surroundings& surroundings() const;
 
  private:
-  const Fact& fact(int index) const;
   const Dims& known_shape(int index) const;
   const Dims& known_output_shape(int index) const;
   const Dims& unless_withheld(const Dims& shape) const;
@@ -98,7 +95,6 @@ class OpContext {
   std::span<const Fact* const> inputs_;
   std::span<Fact> outputs_;
   Surroundings* surroundings_;
-  mutable uint64_t contents_read_ = 0;
   bool withheld_ = false;
 };
 

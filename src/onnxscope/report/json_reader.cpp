@@ -122,7 +122,7 @@ Report parse_report(std::string_view json) {
     fail("this is not a whole JSON file: {}", simdjson::error_message(problem));
   }
   std::string_view format;
-  int64_t version = 0;
+  double version = 0;
   require(root["format"].get(format) == simdjson::SUCCESS && format == "onnxscope-report" &&
               root["version"].get(version) == simdjson::SUCCESS,
           "this is not an onnxscope report: write one with -o report.json");

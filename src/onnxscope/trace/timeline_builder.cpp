@@ -61,11 +61,6 @@ void TimelineBuilder::add_worker_span(Id thread, std::string_view label, Nanosec
   timeline_.worker_spans.push_back({labels_.intern(label), thread, innermost(), start, end - start});
 }
 
-void TimelineBuilder::set_memory(Timeline::Memory memory) {
-  timeline_.executions[open_.back()].memory = static_cast<Id>(timeline_.memory.size());
-  timeline_.memory.push_back(memory);
-}
-
 Timeline TimelineBuilder::finish() && {
   timeline_.labels = labels_.texts();
   return std::move(timeline_);

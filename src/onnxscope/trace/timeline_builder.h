@@ -29,9 +29,8 @@ class TimelineBuilder {
   void begin_kernel(Id kernel, Nanoseconds time);
   void end_kernel(Nanoseconds time, Timeline::PoolUse pool = {});
 
-  // These two describe the innermost open kernel.
+  // For the innermost open kernel.
   void add_worker_span(Id thread, std::string_view label, Nanoseconds start, Nanoseconds end);
-  void set_memory(Timeline::Memory memory);
 
   Timeline finish() &&;
 
