@@ -1,6 +1,6 @@
 #include "onnxscope/profile/diff.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "bindings/messages/live_message.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <exception>
 #include <new>

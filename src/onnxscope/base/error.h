@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <exception>
@@ -50,26 +50,36 @@ class Error : public std::exception {
 // Throws for the current errno, as "FILE: cannot ACTION: reason".
 [[noreturn]] void fail_system(std::string_view action, std::string_view file = {});
 
+// Older releases of fmt have only the conversion, and newer ones deprecate it.
+template <class Format>
+fmt::string_view format_text(const Format& format) {
+  if constexpr (requires { format.get(); }) {
+    return format.get();
+  } else {
+    return format;
+  }
+}
+
 template <class... Args>
 [[noreturn]] void fail(ErrorKind kind, fmt::format_string<const Args&...> format, const Args&... arguments) {
-  throw_error(kind, format, fmt::make_format_args(arguments...));
+  throw_error(kind, format_text(format), fmt::make_format_args(arguments...));
 }
 
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<const Args&...> format, const Args&... arguments) {
-  throw_error(ErrorKind::kBadInput, format, fmt::make_format_args(arguments...));
+  throw_error(ErrorKind::kBadInput, format_text(format), fmt::make_format_args(arguments...));
 }
 
 template <class... Args>
 [[noreturn]] void unsupported(fmt::format_string<const Args&...> format, const Args&... arguments) {
-  throw_error(ErrorKind::kUnsupported, format, fmt::make_format_args(arguments...));
+  throw_error(ErrorKind::kUnsupported, format_text(format), fmt::make_format_args(arguments...));
 }
 
 // The arguments are evaluated either way: where they are dear, write `if (...) fail(...)`.
 template <class... Args>
 void require(bool condition, fmt::format_string<const Args&...> format, const Args&... arguments) {
   if (!condition) [[unlikely]] {
-    throw_error(ErrorKind::kBadInput, format, fmt::make_format_args(arguments...));
+    throw_error(ErrorKind::kBadInput, format_text(format), fmt::make_format_args(arguments...));
   }
 }
 

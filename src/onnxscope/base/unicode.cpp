@@ -1,6 +1,6 @@
 #include "onnxscope/base/unicode.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>

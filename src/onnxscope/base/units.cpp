@@ -1,6 +1,6 @@
 #include "onnxscope/base/units.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <initializer_list>

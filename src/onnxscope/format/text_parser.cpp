@@ -320,7 +320,7 @@ class TextParser {
   void read_header(Message& owner, std::initializer_list<std::string_view> keys) {
     read_optional_list("<>", [&] {
       if (std::ranges::find(keys, in_.peek_identifier()) == keys.end())
-        in_.reject_token(fmt::format("one of {}", fmt::join(keys, ", ")));
+        in_.reject_token(fmt::format("one of {}", fmt::join(keys.begin(), keys.end(), ", ")));
       const Field& field = *schema_of(owner.kind()).find(in_.identifier("a key"));
       in_.expect(":");
       if (auto* text = field.in<std::string>(owner)) return owner.set(*text, in_.quoted());

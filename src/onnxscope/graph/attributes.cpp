@@ -86,7 +86,7 @@ int Attributes::choice(std::string_view name, std::initializer_list<std::string_
   const auto* found = std::ranges::find(choices, value);
   if (found == choices.end()) {
     unsupported("the attribute '{}' is '{}', and not one of {}", name, value,
-                fmt::format("{}", fmt::join(choices, ", ")));
+                fmt::format("{}", fmt::join(choices.begin(), choices.end(), ", ")));
   }
   return static_cast<int>(found - choices.begin());
 }

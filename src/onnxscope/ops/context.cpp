@@ -18,7 +18,7 @@ const Fact& OpContext::input(int index) const {
 void OpContext::not_known(int index, std::string_view what) const {
   const Fact& fact = input(index);
   throw NotKnown(fact.why_unknown ? *fact.why_unknown
-                                   : fmt::format("{} needs the {} of its input {}", describe(node_), what, index));
+                                  : fmt::format("{} needs the {} of its input {}", describe(node_), what, index));
 }
 
 const Dims& OpContext::unless_withheld(const Dims& shape) const {

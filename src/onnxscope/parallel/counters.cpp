@@ -1,6 +1,6 @@
 #include "onnxscope/parallel/counters.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 #include <unistd.h>

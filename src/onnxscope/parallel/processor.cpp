@@ -1,6 +1,6 @@
 #include "onnxscope/parallel/processor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "onnxscope/parallel/usage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <algorithm>

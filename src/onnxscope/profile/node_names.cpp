@@ -1,6 +1,6 @@
 #include "onnxscope/profile/node_names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

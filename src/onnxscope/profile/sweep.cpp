@@ -1,6 +1,6 @@
 #include "onnxscope/profile/sweep.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

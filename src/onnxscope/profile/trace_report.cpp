@@ -1,6 +1,6 @@
 #include "onnxscope/profile/trace_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

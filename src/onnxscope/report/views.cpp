@@ -1,6 +1,6 @@
 #include "onnxscope/report/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

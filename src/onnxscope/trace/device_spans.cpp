@@ -1,6 +1,6 @@
 #include "onnxscope/trace/device_spans.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "onnxscope/trace/event_collector.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

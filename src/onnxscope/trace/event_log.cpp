@@ -1,6 +1,6 @@
 #include "onnxscope/trace/event_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "onnxscope/trace/event_stream.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include <algorithm>
