@@ -27,8 +27,14 @@ struct RateProbe {
   int threads;
   std::function<int64_t(int64_t thread)> work;
 
-  // Whatever else the machine does can only slow a sample down, so the fastest is the truest.
+  // Workers sleep through the probes of one thread, and waking them takes a tenth of the first sample.
   void sample() const {
+    if (threads > 1) time_once();
+    time_once();
+  }
+
+  // Whatever else the machine does can only slow a sample down, so the fastest is the truest.
+  void time_once() const {
     std::vector<int64_t> amounts(threads);
     const int64_t start = now_ns();
     parallel_for("measure machine", threads, 1, [&](int64_t begin, int64_t end) {
