@@ -22,7 +22,7 @@ inline constexpr int64_t kExpressionTerms = 256;
 inline constexpr int64_t kExpressionCharacters = 16384;
 
 inline constexpr int64_t kDecompressedBytes = int64_t{8} << 30;
-inline constexpr int64_t kCompressionRatio = 300;  // traces reach 100, and gzip 1,000
+inline constexpr int64_t kCompressionRatio = 300;  // a real trace packs 25 to 1, and a bomb 1,000
 inline constexpr int64_t kHarmlessDecompressedBytes = int64_t{256} << 20;
 inline constexpr int64_t kTraceEventBytes = int64_t{16} << 20;
 inline constexpr int64_t kDamagedTraceEvents = 100;

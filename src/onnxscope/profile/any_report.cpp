@@ -7,15 +7,15 @@
 #include "onnxscope/profile/trace_report.h"
 #include "onnxscope/report/json.h"
 #include "onnxscope/trace/reader.h"
+#include "onnxscope/trace/trace_text.h"
 
 namespace onnxscope {
 namespace {
 
 // JSON or gzip: no model starts like either.
 bool may_be_trace(std::string_view contents) {
-  const size_t first = contents.find_first_not_of(" \t\r\n");
-  return contents.starts_with("\x1f\x8b") ||
-         (first != std::string_view::npos && (contents[first] == '[' || contents[first] == '{'));
+  const std::string_view text = skip_over(contents);
+  return is_gzip(contents) || text.starts_with('[') || text.starts_with('{');
 }
 
 }  // namespace

@@ -21,8 +21,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-bool is_gzip(std::string_view text) { return text.starts_with("\x1f\x8b"); }
-
 // An archive that was cut short gives what it holds, and is then read like any other cut file.
 std::string gunzip(std::string_view packed) {
   constexpr int kGzipHeader = 16;

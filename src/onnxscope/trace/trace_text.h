@@ -32,6 +32,8 @@ class TraceText {
   bool bare_list_ = false;
 };
 
+constexpr bool is_gzip(std::string_view contents) { return contents.starts_with("\x1f\x8b"); }
+
 inline constexpr std::string_view kJsonSpace = " \t\r\n";
 
 // `text` from its first character that is not among `skipped`.
