@@ -47,8 +47,8 @@ def main() -> int:
     groups: dict[Path, dict[Path, list[str]]] = defaultdict(dict)
     for source, flags in compiled_sources(build):
         if not chosen or {source, source.parent} & chosen:
-            # A Highway source includes itself once per target, so it must stand alone.
-            alone = "HWY_TARGET_INCLUDE" in source.read_text("utf-8")
+            # A Highway source includes itself once per target, so it must stand alone, as must a whole program.
+            alone = re.search(r"HWY_TARGET_INCLUDE|^int main\(", source.read_text("utf-8"), re.MULTILINE)
             groups[source if alone else source.parent][source] = flags
 
     units = {}

@@ -15,6 +15,7 @@ if(ONNXSCOPE_SANITIZE STREQUAL "thread")
   set_target_properties(onnxscope_pool_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
-# Never built: it tells clang-tidy how the example is compiled. The tests build that against the installed library.
-add_library(onnxscope_example OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/cpp/softclip.cpp)
-target_link_libraries(onnxscope_example PRIVATE onnxscope)
+# Never built: it tells clang-tidy how these programs are compiled. The tests build them against the installed library.
+file(GLOB programs ${PROJECT_SOURCE_DIR}/examples/cpp/*.cpp ${PROJECT_SOURCE_DIR}/tests/cpp_interface/*.cpp)
+add_library(onnxscope_programs OBJECT EXCLUDE_FROM_ALL ${programs})
+target_link_libraries(onnxscope_programs PRIVATE onnxscope)

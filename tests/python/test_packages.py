@@ -82,14 +82,32 @@ def test_the_sdist_holds_all_that_a_build_reads(tmp_path):
     assert not [path for path in packed if path.parts[0] in ("build", "dist", ".venv")]
 
 
-def test_a_program_builds_against_the_installed_library(tmp_path):
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """Builds a folder of programs against the installed library, and gives the folder of their executables."""
     if not (ROOT / "build/cmake_install.cmake").exists():
         pytest.skip("there is no build in build/: run make wheel")
     cmake = shutil.which("cmake", path=os.pathsep.join([str(TOOLS), os.environ["PATH"]]))
-    shutil.copytree(ROOT / "examples/cpp", tmp_path / "example")
-    call(cmake, "--install", ROOT / "build", "--component", "library", "--prefix", tmp_path / "prefix")
-    call(cmake, "-S", tmp_path / "example", "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'}")
-    call(cmake, "--build", tmp_path / "build")
-    output = call(tmp_path / "build/softclip")
+    prefix = tmp_path_factory.mktemp("prefix")
+    call(cmake, "--install", ROOT / "build", "--component", "library", "--prefix", prefix)
+
+    def build(programs):
+        folder = tmp_path_factory.mktemp("programs")
+        shutil.copytree(ROOT / programs, folder / "source")
+        call(cmake, "-S", folder / "source", "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}")
+        call(cmake, "--build", folder)
+        return folder
+
+    return build
+
+
+def test_the_example_builds_against_the_installed_library(built):
+    output = call(built("examples/cpp") / "softclip")
     assert "4*batch" in output
     assert output.endswith("y = 0.5, 0.75\n")
+
+
+def test_programs_of_every_release_still_work(built):
+    folder = built("tests/cpp_interface")
+    for program in (ROOT / "tests/cpp_interface").glob("*.cpp"):
+        call(folder / program.stem, data("traces/generated/1.21.1_basic.json"), cwd=folder)
