@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "onnxscope/kernels/attention_core.h"
+#include "onnxscope/kernels/attention/attention_core.h"
 #include "onnxscope/ops/rules.h"
 #include "onnxscope/ops/softmax.h"
 #include "onnxscope/runtime/fusion/patterns.h"

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "onnxscope/kernels/channel_affine.h"
-#include "onnxscope/kernels/contraction.h"
+#include "onnxscope/kernels/contraction/contraction.h"
+#include "onnxscope/kernels/elementwise/channel_affine.h"
 #include "onnxscope/ops/normalization.h"
 #include "onnxscope/ops/rules.h"
 #include "onnxscope/runtime/fusion/patterns.h"
