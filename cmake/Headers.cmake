@@ -6,14 +6,23 @@ set(ONNXSCOPE_HEADERS
     analysis/memory.h
     analysis/weights.h
     base/bytes.h
-    base/descriptor.h
     base/error.h
     base/file.h
     base/function_ref.h
     base/interrupt.h
+    base/os/counters.h
+    base/os/descriptor.h
+    base/os/processor.h
+    base/os/usage.h
     base/statistics.h
     base/version.h
     base/warning.h
+    commands/cost.h
+    commands/inspect.h
+    commands/profile.h
+    commands/sweep.h
+    commands/trace.h
+    engines/onnxruntime/trace/reader.h
     format/data_type.h
     format/file_kind.h
     format/load.h
@@ -30,30 +39,39 @@ set(ONNXSCOPE_HEADERS
     graph/graph.h
     graph/tensor.h
     kernels/kernel.h
+    machine/machine.h
+    measure/diff.h
     onnxscope.h
     ops/context.h
     ops/operator.h
     ops/rules.h
-    parallel/counters.h
-    parallel/processor.h
     parallel/regions.h
-    parallel/usage.h
-    profile/cost_report.h
-    profile/diff.h
-    profile/inspection.h
-    profile/machine.h
-    profile/profile.h
-    profile/sweep.h
-    profile/trace_report.h
+    render/document.h
+    render/render.h
     report/arrow.h
     report/arrow_abi.h
-    report/document.h
     report/json.h
-    report/render.h
     report/report.h
     runtime/options.h
     runtime/session.h
-    trace/reader.h
     trace/statistics.h
     trace/timeline.h
+)
+
+# FORMER:PRESENT. A released header that has moved is installed as one that forwards.
+set(ONNXSCOPE_MOVED_HEADERS
+    base/descriptor.h:base/os/descriptor.h
+    parallel/counters.h:base/os/counters.h
+    parallel/processor.h:base/os/processor.h
+    parallel/usage.h:base/os/usage.h
+    profile/cost_report.h:commands/cost.h
+    profile/diff.h:measure/diff.h
+    profile/inspection.h:commands/inspect.h
+    profile/machine.h:machine/machine.h
+    profile/profile.h:commands/profile.h
+    profile/sweep.h:commands/sweep.h
+    profile/trace_report.h:commands/trace.h
+    report/document.h:render/document.h
+    report/render.h:render/render.h
+    trace/reader.h:engines/onnxruntime/trace/reader.h
 )

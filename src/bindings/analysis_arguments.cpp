@@ -7,8 +7,8 @@
 #include "bindings/data.h"
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
+#include "onnxscope/commands/cost.h"
 #include "onnxscope/ops/rules.h"
-#include "onnxscope/profile/cost_report.h"
 
 namespace onnxscope::python {
 namespace {

@@ -1,10 +1,10 @@
+#include "onnxscope/commands/cost.h"
 #include "bindings/analysis_arguments.h"
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
 #include "onnxscope/analysis/annotation.h"
 #include "onnxscope/analysis/operator_checks.h"
-#include "onnxscope/profile/cost_report.h"
-#include "onnxscope/profile/inspection.h"
+#include "onnxscope/commands/inspect.h"
 
 namespace onnxscope::python {
 namespace {

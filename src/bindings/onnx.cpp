@@ -18,7 +18,7 @@
 #include "bindings/python_bytes.h"
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/error.h"
-#include "onnxscope/base/staged_file.h"
+#include "onnxscope/base/os/staged_file.h"
 #include "onnxscope/format/checker.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/load.h"

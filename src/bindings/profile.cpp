@@ -1,4 +1,4 @@
-#include "onnxscope/profile/profile.h"
+#include "onnxscope/commands/profile.h"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -13,11 +13,11 @@
 #include "bindings/analysis_arguments.h"
 #include "bindings/keywords.h"
 #include "bindings/models.h"
-#include "onnxscope/profile/any_report.h"
-#include "onnxscope/profile/diff.h"
-#include "onnxscope/profile/machine.h"
-#include "onnxscope/profile/roofline.h"
-#include "onnxscope/report/netron.h"
+#include "onnxscope/commands/any_report.h"
+#include "onnxscope/machine/machine.h"
+#include "onnxscope/machine/roofline.h"
+#include "onnxscope/measure/diff.h"
+#include "onnxscope/render/netron.h"
 
 namespace onnxscope::python {
 namespace {

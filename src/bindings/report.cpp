@@ -3,10 +3,10 @@
 
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
+#include "onnxscope/render/render.h"
 #include "onnxscope/report/arrow.h"
 #include "onnxscope/report/groups.h"
 #include "onnxscope/report/json.h"
-#include "onnxscope/report/render.h"
 
 namespace onnxscope::python {
 namespace {

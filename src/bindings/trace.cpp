@@ -14,10 +14,10 @@
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/file.h"
 #include "onnxscope/base/limits.h"
-#include "onnxscope/trace/event_tape.h"
+#include "onnxscope/engines/onnxruntime/trace/event_tape.h"
+#include "onnxscope/engines/onnxruntime/trace/reader.h"
+#include "onnxscope/engines/onnxruntime/trace/run_index.h"
 #include "onnxscope/trace/perfetto.h"
-#include "onnxscope/trace/reader.h"
-#include "onnxscope/trace/run_index.h"
 
 namespace onnxscope::python {
 namespace {

@@ -12,10 +12,10 @@
 #include "bindings/analysis_arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/models.h"
-#include "onnxscope/profile/cost_report.h"
-#include "onnxscope/profile/machine.h"
-#include "onnxscope/profile/trace_report.h"
-#include "onnxscope/trace/reader.h"
+#include "onnxscope/commands/cost.h"
+#include "onnxscope/commands/trace.h"
+#include "onnxscope/engines/onnxruntime/trace/reader.h"
+#include "onnxscope/machine/machine.h"
 
 namespace onnxscope::python {
 namespace {

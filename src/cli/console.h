@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "onnxscope/report/render.h"
+#include "onnxscope/render/render.h"
 
 namespace onnxscope::cli {
 

@@ -5,9 +5,9 @@
 #include "cli/input_options.h"
 #include "cli/output.h"
 #include "onnxscope/analysis/annotation.h"
-#include "onnxscope/profile/cost_report.h"
-#include "onnxscope/profile/machine.h"
-#include "onnxscope/profile/roofline.h"
+#include "onnxscope/commands/cost.h"
+#include "onnxscope/machine/machine.h"
+#include "onnxscope/machine/roofline.h"
 
 namespace onnxscope::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "onnxscope/profile/diff.h"
+#include "onnxscope/measure/diff.h"
 
 #include <fmt/format.h>
 
@@ -13,7 +13,7 @@
 #include "cli/output.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/units.h"
-#include "onnxscope/profile/any_report.h"
+#include "onnxscope/commands/any_report.h"
 
 namespace onnxscope::cli {
 namespace {

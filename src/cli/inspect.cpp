@@ -2,8 +2,8 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "onnxscope/profile/cost_report.h"
-#include "onnxscope/profile/inspection.h"
+#include "onnxscope/commands/cost.h"
+#include "onnxscope/commands/inspect.h"
 
 namespace onnxscope::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "onnxscope/profile/machine.h"
+#include "onnxscope/machine/machine.h"
 
 #include <memory>
 

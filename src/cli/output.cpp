@@ -1,9 +1,9 @@
 #include "cli/output.h"
 
 #include "cli/console.h"
+#include "onnxscope/render/netron.h"
 #include "onnxscope/report/groups.h"
 #include "onnxscope/report/json.h"
-#include "onnxscope/report/netron.h"
 
 namespace onnxscope::cli {
 

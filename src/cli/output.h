@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "onnxscope/report/render.h"
+#include "onnxscope/render/render.h"
 
 namespace onnxscope::cli {
 

@@ -1,4 +1,4 @@
-#include "onnxscope/profile/profile.h"
+#include "onnxscope/commands/profile.h"
 
 #include <algorithm>
 #include <climits>
@@ -11,8 +11,8 @@
 #include "cli/input_options.h"
 #include "cli/output.h"
 #include "onnxscope/base/error.h"
-#include "onnxscope/profile/cost_report.h"
-#include "onnxscope/profile/machine.h"
+#include "onnxscope/commands/cost.h"
+#include "onnxscope/machine/machine.h"
 
 namespace onnxscope::cli {
 namespace {

@@ -5,11 +5,11 @@
 #include "cli/commands.h"
 #include "cli/input_options.h"
 #include "cli/output.h"
-#include "onnxscope/profile/cost_report.h"
-#include "onnxscope/profile/machine.h"
-#include "onnxscope/profile/trace_report.h"
+#include "onnxscope/commands/cost.h"
+#include "onnxscope/commands/trace.h"
+#include "onnxscope/engines/onnxruntime/trace/reader.h"
+#include "onnxscope/machine/machine.h"
 #include "onnxscope/trace/perfetto.h"
-#include "onnxscope/trace/reader.h"
 
 namespace onnxscope::cli {
 namespace {

@@ -13,7 +13,7 @@
 
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/file.h"
-#include "onnxscope/parallel/cores.h"
+#include "onnxscope/base/os/cores.h"
 #include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope {

@@ -15,10 +15,10 @@
 #include <thread>
 
 #include "onnxscope/base/error.h"
-#include "onnxscope/parallel/counters.h"
+#include "onnxscope/base/os/counters.h"
+#include "onnxscope/base/os/usage.h"
 #include "onnxscope/parallel/parallel_for.h"
 #include "onnxscope/parallel/pool.h"
-#include "onnxscope/parallel/usage.h"
 
 namespace onnxscope {
 namespace {

@@ -1,11 +1,11 @@
-#include "onnxscope/profile/sweep.h"
+#include "onnxscope/commands/sweep.h"
 
 #include <gtest/gtest.h>
 
 #include <map>
 #include <string>
 
-#include "onnxscope/profile/roofline.h"
+#include "onnxscope/machine/roofline.h"
 
 namespace onnxscope {
 namespace {

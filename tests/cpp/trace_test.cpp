@@ -9,8 +9,8 @@
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/statistics.h"
 #include "onnxscope/base/unicode.h"
+#include "onnxscope/engines/onnxruntime/trace/reader.h"
 #include "onnxscope/trace/perfetto.h"
-#include "onnxscope/trace/reader.h"
 #include "onnxscope/trace/statistics.h"
 #include "onnxscope/trace/timeline_builder.h"
 

@@ -9,8 +9,8 @@
 #include "model_mutator.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/os/usage.h"
 #include "onnxscope/format/wire_writer.h"
-#include "onnxscope/parallel/usage.h"
 #include "targets.h"
 
 using namespace onnxscope;

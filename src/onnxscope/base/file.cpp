@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "onnxscope/base/input_file.h"
-#include "onnxscope/base/staged_file.h"
+#include "onnxscope/base/os/input_file.h"
+#include "onnxscope/base/os/staged_file.h"
 
 namespace onnxscope {
 

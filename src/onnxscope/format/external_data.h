@@ -7,7 +7,7 @@
 #include <string>
 
 #include "onnxscope/base/bytes.h"
-#include "onnxscope/base/input_file.h"
+#include "onnxscope/base/os/input_file.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/format/messages.h"
 #include "onnxscope/format/model_folder.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "onnxscope/base/error.h"
-#include "onnxscope/base/input_file.h"
+#include "onnxscope/base/os/input_file.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/file_kind.h"
 #include "onnxscope/format/model_folder.h"

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "onnxscope/base/error.h"
-#include "onnxscope/base/input_file.h"
-#include "onnxscope/base/staged_file.h"
+#include "onnxscope/base/os/input_file.h"
+#include "onnxscope/base/os/staged_file.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/save_layout.h"
 #include "onnxscope/format/stored_tensors.h"

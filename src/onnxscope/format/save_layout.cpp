@@ -11,7 +11,7 @@
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/error.h"
-#include "onnxscope/base/staged_file.h"
+#include "onnxscope/base/os/staged_file.h"
 #include "onnxscope/format/data_type.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/model_folder.h"

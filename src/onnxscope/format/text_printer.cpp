@@ -11,8 +11,8 @@
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/error.h"
-#include "onnxscope/base/input_file.h"
 #include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/os/input_file.h"
 #include "onnxscope/format/attribute_kinds.h"
 #include "onnxscope/format/reflection.h"
 #include "onnxscope/format/schema.h"

@@ -6,10 +6,10 @@
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/os/usage.h"
 #include "onnxscope/parallel/pool.h"
 #include "onnxscope/parallel/regions.h"
 #include "onnxscope/parallel/shared_loop.h"
-#include "onnxscope/parallel/usage.h"
 
 namespace onnxscope {
 namespace {

@@ -13,7 +13,7 @@
 #include <system_error>
 #include <thread>
 
-#include "onnxscope/parallel/cores.h"
+#include "onnxscope/base/os/cores.h"
 
 namespace onnxscope::pool {
 namespace {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "onnxscope/parallel/counters.h"
-#include "onnxscope/parallel/usage.h"
+#include "onnxscope/base/os/counters.h"
+#include "onnxscope/base/os/usage.h"
 
 namespace onnxscope {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "onnxscope/base/checked.h"
-#include "onnxscope/report/views.h"
+#include "onnxscope/report/labels.h"
 
 namespace onnxscope {
 namespace {

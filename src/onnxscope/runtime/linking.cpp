@@ -4,9 +4,9 @@
 #include <optional>
 #include <utility>
 
-#include "onnxscope/base/input_file.h"
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/limits.h"
+#include "onnxscope/base/os/input_file.h"
 #include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope {

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <utility>
 
-#include "onnxscope/parallel/usage.h"
+#include "onnxscope/base/os/usage.h"
 #include "onnxscope/runtime/program.h"
 
 namespace onnxscope {

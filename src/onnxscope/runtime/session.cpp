@@ -7,7 +7,7 @@
 #include <span>
 #include <utility>
 
-#include "onnxscope/parallel/cores.h"
+#include "onnxscope/base/os/cores.h"
 #include "onnxscope/parallel/parallel_for.h"
 #include "onnxscope/runtime/executor.h"
 #include "onnxscope/runtime/fusion/fusion.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "onnxscope/base/input_file.h"
+#include "onnxscope/base/os/input_file.h"
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/simd/stencil.h"

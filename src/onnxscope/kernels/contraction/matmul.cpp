@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "onnxscope/base/input_file.h"
+#include "onnxscope/base/os/input_file.h"
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/simd/gemm.h"

@@ -1,0 +1,66 @@
+#include "onnxscope/advice/finding_search.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "onnxscope/base/units.h"
+
+namespace onnxscope {
+namespace {
+
+// onnxruntime's profiler formats a node's shapes inside the interval that it times. More than this is noise.
+constexpr double kMostProfilerUsPerCall = 5;
+
+}  // namespace
+
+FindingSearch::FindingSearch(Report& report) : report_(report), blamed_(report.kernels.size()) {
+  double calls = 0, profiled_us = 0;
+  for (const Report::Kernel& kernel : report.kernels) {
+    calls += kernel.calls;
+    profiled_us += kernel.median_us;
+  }
+  if (report.latency && report.latency->median_us && calls > 0) {
+    profiler_us_per_call_ = std::clamp((profiled_us - *report.latency->median_us) / calls, 0.0, kMostProfilerUsPerCall);
+  }
+  for (const Report::Kernel& kernel : report.kernels) total_us_ += time_of(kernel);
+}
+
+KernelPositions FindingSearch::select(FunctionRef<bool(const Report::Kernel&)> wanted) const {
+  KernelPositions positions;
+  for (int64_t position = 0; position < std::ssize(report_.kernels); ++position) {
+    if (!is_blamed(position) && wanted(kernel(position))) positions.push_back(position);
+  }
+  return positions;
+}
+
+double FindingSearch::time_of(const Report::Kernel& kernel) const {
+  return std::max(kernel.median_us - kernel.calls * profiler_us_per_call_, 0.0);
+}
+
+double FindingSearch::time_of(const KernelPositions& kernels) const {
+  double time_us = 0;
+  for (const int64_t position : kernels) time_us += time_of(kernel(position));
+  return time_us;
+}
+
+std::string FindingSearch::evidence(const KernelPositions& kernels) const {
+  const double time_us = time_of(kernels);
+  const Report::Kernel& slowest =
+      kernel(std::ranges::max(kernels, {}, [&](int64_t position) { return kernel(position).median_us; }));
+  return fmt::format("{}, {}, {} of the time{} '{}'", counted(std::ssize(kernels), "kernel"), time_text(time_us),
+                     percent_text(total_us_ > 0 ? time_us / total_us_ : 0),
+                     kernels.size() == 1 ? ":" : "; the slowest is",
+                     slowest.label.empty() ? slowest.name : slowest.label);
+}
+
+void FindingSearch::add(Report::Finding finding) {
+  std::ranges::stable_sort(finding.kernels, std::greater(),
+                           [&](int64_t position) { return kernel(position).median_us; });
+  for (const int64_t position : finding.kernels) blamed_[position] = true;
+  report_.findings.push_back(std::move(finding));
+}
+
+}  // namespace onnxscope

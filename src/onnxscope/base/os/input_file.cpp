@@ -1,0 +1,71 @@
+#include "onnxscope/base/os/input_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "onnxscope/base/error.h"
+#include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/limits.h"
+
+namespace onnxscope {
+namespace {
+
+struct Unmap {
+  size_t size;
+  void operator()(void* mapping) const { munmap(mapping, size); }
+};
+
+}  // namespace
+
+InputFile::InputFile(Path path) : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  struct stat status {};
+  if (!file_ || fstat(file_.get(), &status) != 0) fail_system("open", path_.native());
+  if (S_ISREG(status.st_mode)) size_ = status.st_size;
+}
+
+void InputFile::read_at(uint64_t offset, std::span<std::byte> into) const {
+  while (!into.empty()) {
+    const ssize_t count = pread(file_.get(), into.data(), into.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_system("read", path_.native());
+    require(count > 0, "{} became shorter while it was being read", path_.native());
+    offset += count;
+    into = into.subspan(count);
+  }
+}
+
+Bytes InputFile::map() const {
+  if (size_ > 0) {
+    void* address = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file_.get(), 0);
+    if (address == MAP_FAILED) fail_system("map", path_.native());
+    return {std::shared_ptr<void>(address, Unmap{size_}), address, size_};
+  }
+  std::string contents;
+  std::array<char, 1 << 16> block;
+  while (const ssize_t count = read(file_.get(), block.data(), block.size())) {
+    if (count < 0 && errno != EINTR) fail_system("read", path_.native());
+    if (count > 0) contents.append(block.data(), count);
+    if (contents.size() > limits::kStreamBytes) {
+      fail(ErrorKind::kLimit, "{} has not ended after {} bytes: save it to a file first", path_.native(),
+           limits::kStreamBytes);
+    }
+    check_interrupt();
+  }
+  return Bytes::from_string(std::move(contents));
+}
+
+void release_mapped_pages(const Bytes& bytes) {
+  if (std::get_deleter<Unmap>(bytes.owner()) == nullptr) return;
+  const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
+  madvise(const_cast<std::byte*>(bytes.data() - into_page), into_page + bytes.size(), MADV_DONTNEED);
+}
+
+}  // namespace onnxscope

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxscope/base/file.h"
+#include "onnxscope/base/os/descriptor.h"
+
+namespace onnxscope {
+
+// A program that we talk with in lines of text, both ways over its standard input. It is killed with this object, and
+// with this process. Ctrl-C is ours to handle: the child ignores it.
+class ChildProcess {
+ public:
+  // What it prints goes to `log`.
+  ChildProcess(const Path& program, const std::vector<std::string>& arguments, const Path& log);
+  ~ChildProcess();
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+
+  pid_t id() const { return id_; }
+
+  // A child that has gone shows in the next `receive`.
+  void send(std::string_view line) const;
+  // Nothing once it has hung up.
+  std::optional<std::string> receive();
+
+  // After it has hung up: "exited with status 1", "was killed by signal 11 (Segmentation fault)".
+  std::string describe_end();
+
+ private:
+  pid_t id_ = -1;
+  Descriptor channel_;
+  std::string received_;
+};
+
+// A name without a slash is looked for on PATH.
+std::optional<Path> find_program(const Path& name);
+
+// Empty where the system does not tell.
+Path own_executable();
+
+// A new, private folder, removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  Path operator/(std::string_view name) const { return path_ / name; }
+
+ private:
+  Path path_;
+};
+
+}  // namespace onnxscope

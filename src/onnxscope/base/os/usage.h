@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "onnxscope/base/os/counters.h"
+
+namespace onnxscope {
+
+// The clock of every time stamp: monotonic, in nanoseconds.
+int64_t now_ns();
+
+// What some threads used over some time.
+struct Usage {
+  int64_t cpu_time_ns = 0;
+  int64_t page_faults = 0;
+  int64_t context_switches = 0;
+  Counts counts;
+};
+
+Usage operator+(const Usage& left, const Usage& right);
+
+// Measures the calling thread from now on. Without `counters`, their status is kDisabled.
+class ThreadMeter {
+ public:
+  explicit ThreadMeter(const CounterCalls* counters);
+  Usage read() const;
+
+ private:
+  const CounterGroup* group_;
+  Usage start_;
+};
+
+// Measures a process of this user from now on. Counters and context switches cover the threads that it has now, and
+// the process must still be running when they are read.
+class ProcessMeter {
+ public:
+  explicit ProcessMeter(pid_t process, const CounterCalls& counters = kPerfEvents);
+  Usage read() const;
+
+ private:
+  struct Thread {
+    pid_t id;
+    CounterGroup group;
+    Counts start;
+    int64_t context_switches;
+  };
+
+  pid_t process_;
+  std::vector<Thread> threads_;
+  int64_t cpu_time_ns_, page_faults_;
+};
+
+}  // namespace onnxscope

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxscope/analysis/inputs.h"
+#include "onnxscope/base/file.h"
+#include "onnxscope/commands/sweep.h"
+#include "onnxscope/report/report.h"
+
+namespace onnxscope {
+
+struct OnnxruntimeOptions {
+  Path python;
+  std::string provider;   // "CUDAExecutionProvider", or just "cuda"
+  std::string opt_level;  // "disable", "basic", "extended" or "all"
+  std::map<std::string, std::string> provider_options, session_options;
+  std::vector<Path> custom_op_libraries;
+  Path save_trace, save_optimized;
+
+  bool operator==(const OnnxruntimeOptions&) const = default;
+};
+
+struct ProfileOptions {
+  InputOptions inputs;
+  std::string engine;  // "onnxruntime" or "builtin"; by default the first, where it is installed
+  int threads = 0;     // 0 leaves it to the engine
+  std::optional<int64_t> runs, warmup;
+  bool counters = false;
+  Path perfetto;
+  std::optional<Report::Machine> machine;  // whose limits to judge by; by default this one's
+  SweepPlan sweep;                         // without a parameter, there is none
+
+  OnnxruntimeOptions onnxruntime;  // giving any of these asks for that engine
+  Path default_python;             // in place of the one beside this program, and python3 on the path
+
+  std::function<void(std::string_view step)> progress;
+};
+
+// Runs the model, and says where the time goes. `path` is the file that the graph came from, if there is one.
+Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, const ProfileOptions& options = {},
+               const OperatorTable& operators = OperatorTable::standard());
+
+}  // namespace onnxscope

@@ -1,0 +1,107 @@
+#include "onnxscope/machine/machine.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+
+#include "onnxscope/base/encoding.h"
+#include "onnxscope/base/error.h"
+#include "onnxscope/base/function_ref.h"
+#include "onnxscope/base/os/cores.h"
+#include "onnxscope/base/text.h"
+#include "onnxscope/base/version.h"
+#include "onnxscope/report/json.h"
+
+namespace onnxscope {
+namespace {
+
+std::optional<Path> machine_cache_path() {
+  const auto folder_in = [](const char* variable) {
+    const char* value = std::getenv(variable);
+    return Path(value != nullptr ? value : "");
+  };
+  Path folder = folder_in("XDG_CACHE_HOME");
+  if (!folder.is_absolute()) folder = folder_in("HOME") / ".cache";
+  if (!folder.is_absolute()) return std::nullopt;
+  return folder / "onnxscope" /
+         fmt::format("machine-{}-{}-{}.json", kVersion, identifier_from(processor_name()), usable_cores());
+}
+
+void check_rates(Report::Measure one_thread, Report::Measure all, std::string_view field, std::string_view of) {
+  constexpr double kLeast = 1e-6, kMost = 1e12;
+  const auto sensible = [](Report::Measure rate) { return !rate || (*rate >= kLeast && *rate <= kMost); };
+  require((one_thread || all) && sensible(one_thread) && sensible(all), "'{}' needs a positive \"{}\"", of, field);
+}
+
+void check_machine(const Report::Machine& machine) {
+  require(
+      std::ranges::count(machine.peaks, "float32", &Report::Machine::Peak::dtype) > 0 && !machine.bandwidths.empty(),
+      R"(a machine needs at least {{"peaks": [{{"dtype": "float32", "gflops": 100}}], )"
+      R"("bandwidths": [{{"level": "memory", "gbps": 20}}]}})");
+  require(machine.device == "cpu" || machine.device == "gpu", R"("device" must be "cpu" or "gpu", not '{}')",
+          machine.device);
+  require(machine.threads >= 1, R"("threads" must be at least 1)");
+  for (const Report::Machine::Peak& peak : machine.peaks) {
+    check_rates(peak.gflops_one_thread, peak.gflops, "gflops", peak.dtype);
+  }
+  for (const Report::Machine::Bandwidth& level : machine.bandwidths) {
+    check_rates(level.gbps_one_thread, level.gbps, "gbps", level.level);
+  }
+}
+
+Report::Machine parse_machine(std::string_view json) {
+  std::optional<Report::Machine> machine =
+      looks_like_report(json)
+          ? parse_report(json).machine
+          : parse_report(fmt::format(R"({{"format": "onnxscope-report", "version": 1, "machine": {}}})", json)).machine;
+  require(machine.has_value(), "this holds no machine: `onnxscope machine -o machine.json` writes one");
+  check_machine(*machine);
+  std::ranges::stable_sort(machine->bandwidths, {},
+                           [](const Report::Machine::Bandwidth& level) { return level.bytes.value_or(INT64_MAX); });
+  return *machine;
+}
+
+// Whether it worked. Without a cache, the only harm is two seconds of measuring.
+bool try_with_machine_cache(FunctionRef<void(const Path&)> action) {
+  const std::optional<Path> path = machine_cache_path();
+  try {
+    if (path) action(*path);
+    return path.has_value();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kInterrupted) throw;
+    return false;
+  }
+}
+
+}  // namespace
+
+Report::Machine remeasure_machine() {
+  Report::Machine machine = measure_machine();
+  try_with_machine_cache([&](const Path& path) {
+    std::error_code ignored;
+    create_directories(path.parent_path(), ignored);
+    write_file(path, render_json({.command = "machine", .machine = machine}));
+  });
+  return machine;
+}
+
+Report::Machine this_machine() {
+  Report::Machine machine;
+  return try_with_machine_cache([&](const Path& path) { machine = load_machine(path); }) ? machine
+                                                                                         : remeasure_machine();
+}
+
+Report::Machine load_machine(const Path& path) {
+  try {
+    Report::Machine machine = parse_machine(as_utf8(map_file(path)).text());
+    if (machine.name.empty()) machine.name = path.stem().native();
+    return machine;
+  } catch (Error& error) {
+    error.in_file(path.native());
+    throw;
+  }
+}
+
+}  // namespace onnxscope

@@ -1,0 +1,218 @@
+#include "onnxscope/measure/diff.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <tuple>
+#include <utility>
+
+#include "onnxscope/base/error.h"
+#include "onnxscope/measure/estimate.h"
+#include "onnxscope/measure/line_up.h"
+
+namespace onnxscope {
+namespace {
+
+bool was_timed(const Report& report) { return report.latency && report.latency->median_us; }
+
+Report::Change compare_exactly(std::string name, std::string unit, Report::Measure before, Report::Measure after) {
+  Report::Change change{.name = std::move(name), .unit = std::move(unit), .before = before, .after = after};
+  if (!before || !after) {
+    change.verdict = before ? "removed" : "added";
+    return change;
+  }
+  change.verdict = *after == *before ? "same" : *after > *before ? "worse" : "better";
+  if (*before > 0) change.change = *after / *before - 1;
+  return change;
+}
+
+std::vector<Report::Change> compare_totals(const Report& before, const Report& after) {
+  std::vector<Report::Change> changes;
+  if (was_timed(before) && was_timed(after)) {
+    changes.push_back(compare_times(estimate_time(*before.latency), estimate_time(*after.latency)));
+    changes.back().name = "latency";
+  }
+  if (!before.totals || !after.totals) return changes;
+  const auto add = [&](const char* name, const char* unit, auto figure) {
+    const Report::Count old_value = (*before.totals).*figure, new_value = (*after.totals).*figure;
+    if (old_value && new_value) changes.push_back(compare_exactly(name, unit, old_value, new_value));
+  };
+  add("macs", "count", &Report::Totals::macs);
+  add("flops", "count", &Report::Totals::flops);
+  add("bytes", "bytes", &Report::Totals::bytes);
+  add("params", "count", &Report::Totals::params);
+  add("param_bytes", "bytes", &Report::Totals::param_bytes);
+  add("peak_activation_bytes", "bytes", &Report::Totals::peak_activation_bytes);
+  return changes;
+}
+
+// One side of a group of kernels.
+struct KernelGroupSide {
+  TimeEstimate time;
+  std::string name, op_types;
+
+  KernelGroupSide(const Report& report, const std::vector<int64_t>& positions) {
+    std::vector<std::string_view> operators;
+    double slowest_us = -1;
+    for (const int64_t position : positions) {
+      const Report::Kernel& kernel = report.kernels[position];
+      time += estimate_time(kernel, report.latency->runs);
+      if (std::ranges::count(operators, kernel.op_type) == 0 && operators.size() < kMostOperators) {
+        operators.push_back(kernel.op_type);
+      }
+      if (kernel.median_us <= slowest_us) continue;
+      slowest_us = kernel.median_us;
+      name = kernel.label.empty() ? kernel.name : kernel.label;
+    }
+    if (positions.size() > 1) name += fmt::format(" and {} more", positions.size() - 1);
+    op_types = fmt::to_string(fmt::join(operators, "+"));
+  }
+
+  static constexpr size_t kMostOperators = 8;
+};
+
+std::string before_and_after(const std::string& before, const std::string& after) {
+  if (before.empty() || before == after) return after;
+  return after.empty() ? before : fmt::format("{} → {}", before, after);
+}
+
+std::vector<Report::Change> compare_kernels(const Report& before, const Report& after) {
+  std::vector<Report::Change> changes;
+  for (const Counterparts& group : line_up_kernels(before, after)) {
+    const KernelGroupSide old_side(before, group.before), new_side(after, group.after);
+    Report::Change change = compare_times(old_side.time, new_side.time);
+    if (group.before.empty()) change = compare_exactly("", "us", std::nullopt, new_side.time.us);
+    if (group.after.empty()) change = compare_exactly("", "us", old_side.time.us, std::nullopt);
+    change.name = group.after.empty() ? old_side.name : new_side.name;
+    change.op_type = before_and_after(old_side.op_types, new_side.op_types);
+    changes.push_back(std::move(change));
+  }
+  return changes;
+}
+
+Report::Measure sum_over_nodes(const Report& report, const std::vector<int64_t>& positions,
+                               Report::Count Report::Node::*figure) {
+  if (positions.empty()) return std::nullopt;
+  double sum = 0;
+  for (const int64_t position : positions) sum += static_cast<double>((report.nodes[position].*figure).value_or(0));
+  return sum;
+}
+
+bool has_known_costs(const Report& report, const std::vector<int64_t>& positions) {
+  return std::ranges::all_of(positions, [&](int64_t position) { return report.nodes[position].macs.has_value(); });
+}
+
+// By MACs, or by the bytes that it moves where a node has none.
+std::vector<Report::Change> compare_nodes(const Report& before, const Report& after) {
+  std::vector<Report::Change> changes;
+  for (const Counterparts& group : line_up_nodes(before, after)) {
+    if (!has_known_costs(before, group.before) || !has_known_costs(after, group.after)) continue;
+    const Report::Node* old_node = group.before.empty() ? nullptr : &before.nodes[group.before[0]];
+    const Report::Node& node = group.after.empty() ? before.nodes[group.before[0]] : after.nodes[group.after[0]];
+    const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs[0].name : node.name;
+    for (const auto& [figure, unit] :
+         {std::pair(&Report::Node::macs, "count"), std::pair(&Report::Node::bytes, "bytes")}) {
+      const Report::Measure old_sum = sum_over_nodes(before, group.before, figure);
+      const Report::Measure new_sum = sum_over_nodes(after, group.after, figure);
+      if (old_sum <= 0 && new_sum <= 0) continue;
+      changes.push_back(compare_exactly(name, unit, old_sum, new_sum));
+      changes.back().op_type = before_and_after(old_node != nullptr ? old_node->op_type : "", node.op_type);
+      break;
+    }
+  }
+  return changes;
+}
+
+void rank_changes(std::vector<Report::Change>& changes) {
+  std::ranges::stable_sort(changes, std::greater(), [](const Report::Change& change) {
+    return std::tuple(change.verdict != "noise" && change.verdict != "same", change.unit != "bytes",
+                      std::abs(change.after.value_or(0) - change.before.value_or(0)));
+  });
+}
+
+// Each of these is empty where the report does not say.
+std::string machine_setting(const Report& report) {
+  if (report.engine && !report.engine->host.empty()) return report.engine->host;
+  return report.machine ? report.machine->name : "";
+}
+
+std::string engine_setting(const Report& report) {
+  if (!report.engine) return "";
+  const Report::Engine& engine = *report.engine;
+  std::vector<std::string> parts = {engine.name, engine.version, engine.provider};
+  if (engine.threads) parts.push_back(fmt::format("threads={}", *engine.threads));
+  for (const Report::Property& option : engine.options) parts.push_back(option.key + "=" + option.value);
+  std::erase(parts, "");
+  return fmt::to_string(fmt::join(parts, " "));
+}
+
+std::string inputs_setting(const Report& report) {
+  std::vector<std::string> parts;
+  for (const Report::Value& input : report.model ? report.model->inputs : std::vector<Report::Value>()) {
+    std::vector<std::string> sizes;
+    for (const Report::Extent& extent : input.shape.value_or(std::vector<Report::Extent>())) {
+      sizes.push_back(std::visit([](const auto& size) { return fmt::format("{}", size); }, extent));
+    }
+    parts.push_back(fmt::format("{}={}", input.name, fmt::join(sizes, "x")));
+  }
+  return fmt::to_string(fmt::join(parts, " "));
+}
+
+std::vector<Warning> comparison_warnings(const Report& before, const Report& after) {
+  std::vector<Warning> warnings;
+  const auto check = [&](const char* kind, const char* subject, std::string (*setting)(const Report&)) {
+    const std::string old_text = setting(before), new_text = setting(after);
+    if (old_text.empty() || new_text.empty() || old_text == new_text) return;
+    warnings.push_back({kind, fmt::format("the {} differ: {} before, and {} after", subject, old_text, new_text)});
+  };
+  if (was_timed(before) && was_timed(after)) {
+    check("different-machine", "machines", machine_setting);
+    check("different-engine", "engines", engine_setting);
+    if (std::min(before.latency->runs, after.latency->runs) < 2) {
+      warnings.push_back({"too-few-runs", "a single run cannot tell a change from noise: measure more --runs"});
+    }
+  } else if (was_timed(before) || was_timed(after)) {
+    warnings.push_back({"not-timed", "only one side was run, so costs are compared and times are not"});
+  }
+  check("different-inputs", "inputs", inputs_setting);
+  if (before.totals && after.totals && (before.totals->uncounted_nodes > 0 || after.totals->uncounted_nodes > 0)) {
+    warnings.push_back({"uncounted-nodes", "nodes whose cost is unknown are left out of the costs that are compared"});
+  }
+  return warnings;
+}
+
+}  // namespace
+
+Report diff(const Report& before, const Report& after) {
+  Report report{.command = "diff", .warnings = comparison_warnings(before, after)};
+  Report::Diff& changes = report.diff.emplace();
+  changes.before = before.model ? before.model->path : "";
+  changes.after = after.model ? after.model->path : "";
+  changes.totals = compare_totals(before, after);
+  require(!changes.totals.empty(),
+          "there is nothing to compare: both sides need measured runs, or both a model's costs");
+  changes.kernels =
+      was_timed(before) && was_timed(after) ? compare_kernels(before, after) : compare_nodes(before, after);
+  rank_changes(changes.kernels);
+  return report;
+}
+
+const Report::Change& headline(const Report& diff) {
+  require(diff.diff.has_value(), "the report is not a comparison");
+  const std::vector<Report::Change>& totals = diff.diff->totals;
+  require(!totals.empty() && (totals[0].name == "latency" || totals[0].name == "macs"),
+          "there is nothing to hold against the threshold: neither the latency nor the MACs are known on both sides");
+  return totals[0];
+}
+
+bool exceeds(const Report& diff, double fraction) {
+  const Report::Change& change = headline(diff);
+  if (change.verdict != "worse") return false;
+  const Report::Measure least = change.change_low ? change.change_low : change.change;
+  return !least || *least > fraction;
+}
+
+}  // namespace onnxscope

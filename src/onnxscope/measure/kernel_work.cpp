@@ -1,0 +1,146 @@
+#include "onnxscope/measure/kernel_work.h"
+
+#include <algorithm>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "onnxscope/base/checked.h"
+#include "onnxscope/base/error.h"
+#include "onnxscope/base/text.h"
+
+namespace onnxscope {
+namespace {
+
+class GroupWork {
+ public:
+  GroupWork(const Analysis& analysis, std::span<const NodeId> nodes)
+      : analysis_(analysis), graph_(*analysis.graph), nodes_(nodes) {}
+
+  KernelWork measure() {
+    Dim macs, flops, unfused_bytes;
+    const bool any_on_data = std::ranges::any_of(nodes_, [&](NodeId id) { return on_data(graph_.node(id)); });
+    for (const NodeId id : nodes_) {
+      const Node& node = graph_.node(id);
+      const NodeCost& cost = analysis_.concrete.inference.costs[id];
+      if (cost.why_unknown || was_never_inferred(node)) return {};
+      macs += cost.macs;
+      // What is fused in from weights or shapes alone is done once, or not at all.
+      if (on_data(node) || !any_on_data) flops += cost.flops;
+      unfused_bytes += cost.bytes;
+      add_boundary(node, cost.bytes);
+    }
+    const Dim bytes = nodes_.size() == 1 ? unfused_bytes : min(boundary_bytes_, unfused_bytes);
+    return {macs.constant(), flops.constant(), bytes.constant(), weight_bytes_.constant()};
+  }
+
+ private:
+  bool holds(NodeId id) const { return std::ranges::binary_search(nodes_, id); }
+
+  bool on_data(const Node& node) const {
+    return !node.has_output(0) || analysis_.origins[node.outputs[0]] == Origin::kData;
+  }
+
+  // The engine took a branch that the analysis had ruled out.
+  bool was_never_inferred(const Node& node) const {
+    return analysis_.concrete.runs[node.scope] == 0 && node.has_output(0) && !analysis_.fact(node.outputs[0]).shape;
+  }
+
+  void add_boundary(const Node& node, const Dim& node_bytes) {
+    if (node.has_output(0) && analysis_.origins[node.outputs[0]] == Origin::kShapes) return;
+    for (const ValueId input : node.inputs) {
+      if (input == kAbsent || !read_.insert(input).second) continue;
+      if (analysis_.origins[input] != Origin::kStored && holds(graph_.value(input).producer)) continue;
+      // A Gather reads only some of its table, and a view passes all of its input on.
+      const Dim whole = analysis_.fact(input).bytes();
+      const Dim bytes = node_bytes == 0 ? whole : min(whole, node_bytes);
+      boundary_bytes_ += bytes;
+      if (analysis_.origins[input] <= Origin::kConstant) weight_bytes_ += bytes;
+    }
+    for (const ValueId output : node.outputs) {
+      if (output != kAbsent && analysis_.origins[output] != Origin::kStored && leaves_group(output)) {
+        boundary_bytes_ += analysis_.fact(output).bytes();
+      }
+    }
+  }
+
+  bool leaves_group(ValueId value) const {
+    return graph_.value(value).is_output ||
+           !std::ranges::all_of(graph_.consumers(value), [&](NodeId id) { return holds(id); });
+  }
+
+  const Analysis& analysis_;
+  const Graph& graph_;
+  std::span<const NodeId> nodes_;
+  std::unordered_set<ValueId> read_;
+  Dim boundary_bytes_, weight_bytes_;
+};
+
+DataType arithmetic_type(const Analysis& analysis, const Node& node) {
+  const DataType stated = analysis.concrete.inference.costs[node.id].mac_type;
+  return stated == DataType::kUndefined && node.has_input(0) ? analysis.fact(node.inputs[0]).type : stated;
+}
+
+DataType type_of_operand(const Timeline::Operand& operand) {
+  return data_type_named(operand.dtype).value_or(DataType::kUndefined);
+}
+
+Report::Count bytes_of_operands(const Timeline::Signature& signature) {
+  int64_t bytes = 0;
+  for (const auto* side : {&signature.inputs, &signature.outputs}) {
+    for (const Timeline::Operand& operand : *side) {
+      if (bit_width(type_of_operand(operand)) == 0) return std::nullopt;
+      bytes = checked_add(bytes, byte_size(type_of_operand(operand), checked_product(operand.shape)));
+    }
+  }
+  return bytes;
+}
+
+// The number of products that each output element sums. Packed weights are not listed, so it comes from the first
+// input where it can.
+Report::Count contracted_size(std::string_view op_type, const Timeline::Signature& signature) {
+  const std::vector<int64_t>& input = signature.inputs[0].shape;
+  const std::vector<int64_t>& output = signature.outputs[0].shape;
+  if (input.empty()) return std::nullopt;
+  if (op_type.find("MatMul") != std::string_view::npos && !contains_any(op_type, {"Fused", "Transpose", "Grouped"})) {
+    return input.back();
+  }
+  if ((op_type == "Gemm" || op_type == "FusedGemm" || op_type == "QGemm") && input.size() == 2 && output.size() == 2) {
+    return input[0] == output[0] ? input[1] : input[0];
+  }
+  const bool convolution = op_type == "Conv" || op_type == "FusedConv";
+  if (!convolution || signature.inputs.size() < 2 || signature.inputs[1].shape.size() != input.size())
+    return std::nullopt;
+  // Where the weights are packed, the second operand of that rank is a residual, with the output's shape.
+  if (signature.inputs[1].shape == output) return std::nullopt;
+  return checked_product(std::span(signature.inputs[1].shape).subspan(1));
+}
+
+}  // namespace
+
+KernelWork work_of_nodes(const Analysis& analysis, std::span<const NodeId> nodes, NodeId chief) {
+  KernelWork work = GroupWork(analysis, nodes).measure();
+  if (chief != kAbsent) work.type = arithmetic_type(analysis, analysis.graph->node(chief));
+  return work;
+}
+
+KernelWork work_of_shapes(const Timeline::Kernel& kernel, const Timeline::Signature& signature) {
+  if (signature.inputs.empty() || signature.outputs.empty()) return {};
+  KernelWork work{.type = type_of_operand(signature.inputs[0])};
+  try {
+    if (const auto contracted = contracted_size(kernel.op_type, signature)) {
+      work.macs = checked_mul(*contracted, checked_product(signature.outputs[0].shape));
+      work.flops = checked_mul(*work.macs, 2);
+    }
+    const bool copies = contains_any(kernel.op_type, {"Reorder", "Memcpy"}) || kernel.op_type == "Cast" ||
+                        kernel.op_type == "Transpose";
+    if (copies || (work.macs && signature.inputs.size() > 1 && signature.inputs[1].shape.size() > 1)) {
+      work.bytes = bytes_of_operands(signature);
+    }
+  } catch (const Error&) {
+    return {};  // no tensor has these shapes
+  }
+  return work;
+}
+
+}  // namespace onnxscope

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "onnxscope/base/function_ref.h"
+#include "onnxscope/render/document.h"
+#include "onnxscope/report/labels.h"
+
+// How each command's report is laid out, and what those layouts share.
+namespace onnxscope {
+
+void add_inspect_view(Document& document, const Report& report, const ViewOptions& options);
+void add_cost_view(Document& document, const Report& report, const ViewOptions& options);
+void add_timing_view(Document& document, const Report& report, const ViewOptions& options);
+void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptions& options);
+void add_machine_view(Document& document, const Report::Machine& machine);
+
+void add_findings_view(Document& document, const Report& report);
+void add_sweep_view(Document& document, const Report::Sweep& sweep);
+
+// The table of report.groups.
+void add_groups_view(Document& document, const Report& report, const ViewOptions& options);
+
+inline constexpr size_t kUsualRows = 15;
+
+// `format` of a figure, or the mark of an unknown one.
+template <class T, class Format>
+std::string known_text(const std::optional<T>& figure, Format format) {
+  return figure ? format(*figure) : std::string(kUnknownText);
+}
+
+// "model.onnx: 175 nodes, opset 17"
+std::string model_text(const Report& report);
+// "batch=1 (assumed), seq=128"; empty where the model has no open dimensions.
+std::string dimensions_text(const Report& report);
+// "4,089,184,256", or what is known of it.
+std::string macs_text(const Report::Totals& totals);
+
+// The positions of the rows to show, of `count`, the heaviest first. Says in a note how many that leaves out.
+std::vector<size_t> heaviest_rows(Document::Section& section, size_t count, const ViewOptions& options,
+                                  FunctionRef<std::pair<double, double>(size_t)> weight);
+
+}  // namespace onnxscope
