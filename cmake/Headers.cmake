@@ -13,6 +13,7 @@ set(ONNXSCOPE_HEADERS
     base/os/counters.h
     base/os/descriptor.h
     base/os/processor.h
+    base/os/this_process.h
     base/os/usage.h
     base/statistics.h
     base/version.h

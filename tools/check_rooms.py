@@ -1,4 +1,4 @@
-"""Checks that each room includes only the rooms that CMakeLists.txt lists before it."""
+"""Checks that each room includes only the rooms that CMakeLists.txt lists before it, and keeps to its job."""
 
 import re
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+SYSTEM_HEADER = re.compile(r"(sys|linux)/.*|(unistd|fcntl|poll|sched|pthread|dirent|dlfcn|malloc|signal)\.h|csignal")
 
 
 def violations() -> Iterator[str]:
@@ -20,6 +21,8 @@ def violations() -> Iterator[str]:
                 yield f"{place} includes {included}, which comes after it"
             if top == "hwy" and place.parts[:2] != ("kernels", "simd"):
                 yield f"{place} includes {included}: vector code belongs in kernels/simd"
+            if SYSTEM_HEADER.fullmatch(included) and (place.parts[:2] != ("base", "os") or place.suffix == ".h"):
+                yield f"{place} includes {included}: calls of the system belong in the sources of base/os"
 
 
 if __name__ == "__main__":

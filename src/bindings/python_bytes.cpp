@@ -5,6 +5,8 @@
 #include <optional>
 #include <span>
 
+#include "onnxscope/base/os/memory.h"
+
 namespace onnxscope::python {
 namespace {
 

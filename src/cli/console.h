@@ -9,9 +9,6 @@ namespace onnxscope::cli {
 // Standard output's width and whether it takes colour. COLUMNS and NO_COLOR are honoured.
 TerminalOptions terminal_options();
 
-// To standard output. A reader that has gone away is no error.
-void print_result(std::string_view text);
-
 // To standard error.
 void print_warning(std::string_view message);
 void print_error(std::string_view message);

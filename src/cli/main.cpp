@@ -1,28 +1,14 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "onnxscope/base/error.h"
-#include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/os/this_process.h"
 #include "onnxscope/base/version.h"
 
 namespace onnxscope::cli {
 namespace {
-
-std::atomic<bool> interrupt_requested = false;
-
-// The first signal lets the work unwind and tidy up after itself. A second one ends the process at once.
-void handle_signals() {
-  struct sigaction action {};
-  action.sa_handler = [](int) { interrupt_requested = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaction(signal, &action, nullptr);
-  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
-  set_interrupt_poll([] { return interrupt_requested.load(); });
-}
 
 void declare_option(CLI::App& app, const Option& option) {
   const auto take = [&option](const std::string& text) {
@@ -83,11 +69,11 @@ int parse_and_run(int count, char** arguments) {
 
 int main(int count, char** arguments) {
   using namespace onnxscope;
-  cli::handle_signals();
+  catch_signals();
   try {
     return cli::parse_and_run(count, arguments);
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kInterrupted || cli::interrupt_requested) return cli::kInterrupted;
+    if (error.kind() == ErrorKind::kInterrupted || stop_was_requested()) return cli::kInterrupted;
     cli::print_error(error.what());
     return error.kind() == ErrorKind::kEngine ? cli::kEngineFailed : cli::kBadInput;
   } catch (const std::bad_alloc&) {

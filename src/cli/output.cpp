@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include "cli/console.h"
+#include "onnxscope/base/os/terminal.h"
 #include "onnxscope/render/netron.h"
 #include "onnxscope/report/groups.h"
 #include "onnxscope/report/json.h"
@@ -38,10 +39,10 @@ void emit(Report& report, const Output& output) {
   if (output.by != "node") report.groups = group_rows(report, output.by, output.depth);
   for (const Path& file : output.files) save_report(report, file, output.view);
   if (!output.netron_file.empty()) write_file(output.netron_file, render_netron(report));
-  print_result(output.format == "json"       ? render_json(report)
-               : output.format == "csv"      ? render_csv(report)
-               : output.format == "markdown" ? render_markdown(report, output.view)
-                                             : render_terminal(report, output.view, terminal_options()));
+  write_standard_output(output.format == "json"       ? render_json(report)
+                        : output.format == "csv"      ? render_csv(report)
+                        : output.format == "markdown" ? render_markdown(report, output.view)
+                                                      : render_terminal(report, output.view, terminal_options()));
   for (const Warning& warning : report.warnings) print_warning(warning.message);
 }
 

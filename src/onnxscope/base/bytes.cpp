@@ -1,17 +1,11 @@
 #include "onnxscope/base/bytes.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <cstdint>
-#include <cstdlib>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/os/memory.h"
 
 namespace onnxscope {
-namespace {
-constexpr size_t kHugePage = size_t{2} << 20;
-}
 
 Bytes Bytes::copy_of(std::span<const std::byte> bytes) {
   const Buffer buffer(bytes.size());
@@ -30,22 +24,6 @@ Bytes Bytes::slice(size_t offset, size_t size) const {
   return {data_, data() + offset, size};
 }
 
-Buffer::Buffer(size_t size) : size_(size) {
-  const bool huge = size >= 2 * kHugePage;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : kAlignment, std::max<size_t>(size, 1)) != 0) {
-    fail(ErrorKind::kLimit, "out of memory while allocating {} bytes", size);
-  }
-  data_.reset(static_cast<std::byte*>(memory), [](std::byte* data) { std::free(data); });
-  if (huge) advise_huge_pages(span());
-}
-
-void advise_huge_pages(std::span<std::byte> memory) {
-#ifdef MADV_HUGEPAGE
-  const size_t skipped = -reinterpret_cast<uintptr_t>(memory.data()) % kHugePage;
-  if (memory.size() < skipped + kHugePage) return;
-  madvise(memory.data() + skipped, (memory.size() - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-}
+Buffer::Buffer(size_t size) : data_(allocate_aligned(size, kAlignment)), size_(size) {}
 
 }  // namespace onnxscope

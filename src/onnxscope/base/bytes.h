@@ -57,7 +57,4 @@ class Buffer {
   size_t size_ = 0;
 };
 
-// Asks for huge pages under memory that has not been touched yet, which makes filling it about three times faster.
-void advise_huge_pages(std::span<std::byte> memory);
-
 }  // namespace onnxscope

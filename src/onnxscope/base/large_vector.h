@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "onnxscope/base/bytes.h"
+#include "onnxscope/base/os/memory.h"
 
 namespace onnxscope {
 

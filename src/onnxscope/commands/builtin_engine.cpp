@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <memory>
 #include <optional>
 #include <string>
@@ -56,7 +54,7 @@ class BuiltinEngine final : public Engine {
     return {.name = "builtin", .version = std::string(kVersion), .threads = session_->threads()};
   }
 
-  pid_t process() const override { return getpid(); }
+  ProcessId process() const override { return this_process(); }
 
  private:
   const Workload& workload_;

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "onnxscope/base/os/this_process.h"
 #include "onnxscope/commands/profile.h"
 #include "onnxscope/engines/attribution.h"
 #include "onnxscope/measure/workload.h"
@@ -34,7 +33,7 @@ class Engine {
   virtual ProfiledRuns run_profiled(int64_t runs) = 0;
 
   virtual Report::Engine description() const = 0;
-  virtual pid_t process() const = 0;
+  virtual ProcessId process() const = 0;
 };
 
 std::unique_ptr<Engine> builtin_engine(const Workload& workload, const ProfileOptions& options);

@@ -9,7 +9,7 @@
 
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/interrupt.h"
-#include "onnxscope/base/os/process.h"
+#include "onnxscope/base/os/child_process.h"
 #include "onnxscope/commands/engine.h"
 #include "onnxscope/commands/onnxruntime_job.h"
 #include "onnxscope/engines/onnxruntime/node_names.h"
@@ -80,7 +80,7 @@ class OnnxruntimeEngine final : public Engine {
     return engine;
   }
 
-  pid_t process() const override { return child_->id(); }
+  ProcessId process() const override { return child_->id(); }
 
  private:
   std::string ask(std::string_view request) {

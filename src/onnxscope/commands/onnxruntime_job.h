@@ -1,6 +1,7 @@
 #pragma once
 
-#include "onnxscope/base/os/process.h"
+#include "onnxscope/base/os/child_process.h"
+#include "onnxscope/base/os/temporary_folder.h"
 #include "onnxscope/commands/profile.h"
 #include "onnxscope/graph/graph.h"
 #include "onnxscope/runtime/session.h"

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 
 #include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/function_ref.h"
 #include "onnxscope/base/os/cores.h"
+#include "onnxscope/base/os/this_process.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/version.h"
 #include "onnxscope/report/json.h"
@@ -18,12 +18,8 @@ namespace onnxscope {
 namespace {
 
 std::optional<Path> machine_cache_path() {
-  const auto folder_in = [](const char* variable) {
-    const char* value = std::getenv(variable);
-    return Path(value != nullptr ? value : "");
-  };
-  Path folder = folder_in("XDG_CACHE_HOME");
-  if (!folder.is_absolute()) folder = folder_in("HOME") / ".cache";
+  Path folder = environment_value("XDG_CACHE_HOME");
+  if (!folder.is_absolute()) folder = Path(environment_value("HOME")) / ".cache";
   if (!folder.is_absolute()) return std::nullopt;
   return folder / "onnxscope" /
          fmt::format("machine-{}-{}-{}.json", kVersion, identifier_from(processor_name()), usable_cores());

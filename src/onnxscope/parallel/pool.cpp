@@ -1,7 +1,5 @@
 #include "onnxscope/parallel/pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -14,6 +12,7 @@
 #include <thread>
 
 #include "onnxscope/base/os/cores.h"
+#include "onnxscope/base/os/this_process.h"
 
 namespace onnxscope::pool {
 namespace {
@@ -153,7 +152,7 @@ std::atomic<Pool*> current_pool{nullptr};
 Pool& the_pool() {
   Pool* existing = current_pool.load(std::memory_order_acquire);
   if (existing != nullptr) return *existing;
-  pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
+  after_fork_in_child([] { current_pool = nullptr; });
   auto fresh = std::make_unique<Pool>();
   return current_pool.compare_exchange_strong(existing, fresh.get()) ? *fresh.release() : *existing;
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +9,7 @@
 #include <string_view>
 
 #include "onnxscope/base/os/descriptor.h"
+#include "onnxscope/base/os/this_process.h"
 
 namespace onnxscope {
 
@@ -40,8 +39,8 @@ Counts operator+(const Counts& left, const Counts& right);
 
 // The two system calls behind the counters. Each returns -1 and sets errno when it fails.
 struct CounterCalls {
-  int (*open)(uint32_t type, uint64_t config, pid_t thread, int leader);
-  ssize_t (*read)(int leader, std::span<uint64_t> words);
+  int (*open)(uint32_t type, uint64_t config, ProcessId thread, int leader);
+  std::ptrdiff_t (*read)(int leader, std::span<uint64_t> words);
 };
 
 extern const CounterCalls kPerfEvents;
@@ -50,7 +49,7 @@ extern const CounterCalls kPerfEvents;
 class CounterGroup {
  public:
   // `thread` 0 is the calling thread. A refusal is not an error: it is the status of every reading.
-  CounterGroup(const CounterCalls& calls, pid_t thread);
+  CounterGroup(const CounterCalls& calls, ProcessId thread);
 
   // The calling thread's own group, opened when it is first needed.
   static const CounterGroup& of_this_thread(const CounterCalls& calls);

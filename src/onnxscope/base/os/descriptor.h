@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <utility>
 
 namespace onnxscope {
@@ -15,9 +13,7 @@ class Descriptor {
     std::swap(descriptor_, other.descriptor_);
     return *this;
   }
-  ~Descriptor() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
+  ~Descriptor();
 
   int get() const { return descriptor_; }
   explicit operator bool() const { return descriptor_ >= 0; }

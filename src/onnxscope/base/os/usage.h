@@ -1,11 +1,10 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <vector>
 
 #include "onnxscope/base/os/counters.h"
+#include "onnxscope/base/os/this_process.h"
 
 namespace onnxscope {
 
@@ -37,18 +36,18 @@ class ThreadMeter {
 // the process must still be running when they are read.
 class ProcessMeter {
  public:
-  explicit ProcessMeter(pid_t process, const CounterCalls& counters = kPerfEvents);
+  explicit ProcessMeter(ProcessId process, const CounterCalls& counters = kPerfEvents);
   Usage read() const;
 
  private:
   struct Thread {
-    pid_t id;
+    ProcessId id;
     CounterGroup group;
     Counts start;
     int64_t context_switches;
   };
 
-  pid_t process_;
+  ProcessId process_;
   std::vector<Thread> threads_;
   int64_t cpu_time_ns_, page_faults_;
 };

@@ -1,4 +1,4 @@
-#include "onnxscope/base/os/process.h"
+#include "onnxscope/base/os/child_process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -119,31 +119,12 @@ std::string ChildProcess::describe_end() {
 
 std::optional<Path> find_program(const Path& name) {
   if (name.has_parent_path()) return is_executable(name) ? std::optional(name) : std::nullopt;
-  const char* variable = std::getenv("PATH");
-  for (std::string_view folders = variable != nullptr ? variable : ""; !folders.empty();) {
+  for (std::string_view folders = environment_value("PATH"); !folders.empty();) {
     const std::string_view folder = folders.substr(0, folders.find(':'));
     if (!folder.empty() && is_executable(folder / name)) return folder / name;
     folders.remove_prefix(std::min(folder.size() + 1, folders.size()));
   }
   return std::nullopt;
-}
-
-Path own_executable() {
-  std::error_code unknown;
-  return std::filesystem::read_symlink("/proc/self/exe", unknown);
-}
-
-TemporaryFolder::TemporaryFolder() {
-  std::error_code unusable;
-  const Path parent = std::filesystem::temp_directory_path(unusable);
-  std::string name = std::filesystem::absolute(unusable ? "/tmp" : parent) / "onnxscope-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail_system("make a temporary folder", name);
-  path_ = name;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code harmless;
-  std::filesystem::remove_all(path_, harmless);
 }
 
 }  // namespace onnxscope

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +7,7 @@
 
 #include "onnxscope/base/file.h"
 #include "onnxscope/base/os/descriptor.h"
+#include "onnxscope/base/os/this_process.h"
 
 namespace onnxscope {
 
@@ -22,7 +21,7 @@ class ChildProcess {
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
 
-  pid_t id() const { return id_; }
+  ProcessId id() const { return id_; }
 
   // A child that has gone shows in the next `receive`.
   void send(std::string_view line) const;
@@ -33,29 +32,12 @@ class ChildProcess {
   std::string describe_end();
 
  private:
-  pid_t id_ = -1;
+  ProcessId id_ = -1;
   Descriptor channel_;
   std::string received_;
 };
 
 // A name without a slash is looked for on PATH.
 std::optional<Path> find_program(const Path& name);
-
-// Empty where the system does not tell.
-Path own_executable();
-
-// A new, private folder, removed with all that it holds.
-class TemporaryFolder {
- public:
-  TemporaryFolder();
-  ~TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-  Path operator/(std::string_view name) const { return path_ / name; }
-
- private:
-  Path path_;
-};
 
 }  // namespace onnxscope
