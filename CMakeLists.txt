@@ -13,7 +13,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Rooms.cmake)
 
 # A room may include only those listed before it: tools/check_rooms.py reads the order from here.
-add_room(base PUBLIC fmt::fmt)
+add_room(base PUBLIC fmt::fmt PRIVATE Utf8proc::Utf8proc Iconv::Iconv $<BUILD_INTERFACE:FastFloat::fast_float>)
 add_room(parallel PUBLIC Threads::Threads)
 add_room(format)
 add_room(graph)

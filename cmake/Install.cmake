@@ -25,7 +25,8 @@ function(install_library)
   set(folder ${CMAKE_INSTALL_LIBDIR}/cmake/onnxscope)
   install(EXPORT onnxscope NAMESPACE onnxscope:: DESTINATION ${folder} FILE onnxscope-targets.cmake)
   write_basic_package_version_file(onnxscope-config-version.cmake COMPATIBILITY AnyNewerVersion)
-  install(FILES cmake/onnxscope-config.cmake ${PROJECT_BINARY_DIR}/onnxscope-config-version.cmake DESTINATION ${folder})
+  install(FILES cmake/onnxscope-config.cmake cmake/FindUtf8proc.cmake ${PROJECT_BINARY_DIR}/onnxscope-config-version.cmake
+          DESTINATION ${folder})
 endfunction()
 
 # Puts a shared library of the system's into the wheel. The module and the command each get a copy, because the way
@@ -51,14 +52,15 @@ if(SKBUILD)
   bundle_in_wheel(fmt::fmt libfmt-dev)
   bundle_in_wheel(simdjson::simdjson libsimdjson-dev)
   bundle_in_wheel(hwy::hwy libhwy-dev)
+  bundle_in_wheel(Utf8proc::Utf8proc libutf8proc-dev)
 else()
   set_target_properties(onnxscope_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS onnxscope_cli COMPONENT command)
 endif()
 
-# A program that links the library must find the same fmt, simdjson and Highway, so downloaded ones will not do.
-if(fmt_FOUND AND simdjson_FOUND AND hwy_FOUND)
+# A program that links the library must find the same libraries, so downloaded ones will not do.
+if(fmt_FOUND AND simdjson_FOUND AND hwy_FOUND AND Utf8proc_FOUND)
   install_library()
 else()
-  message(STATUS "Only the command will be installed: the library needs the system's fmt, simdjson and Highway")
+  message(STATUS "Only the command will be installed: the library needs the system's fmt, simdjson, Highway and utf8proc")
 endif()

@@ -1,19 +1,17 @@
 #include "cli/command.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/numbers.h"
 #include "onnxscope/base/text.h"
 
 namespace onnxscope::cli {
 
 int64_t parse_integer(std::string_view text, int64_t least) {
-  int64_t number = 0;
-  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
-  require(problem == std::errc{} && end == text.data() + text.size() && number >= least,
-          "expected a whole number of {} or more, not '{}'", least, text);
-  return number;
+  const std::optional<int64_t> number = parse_number<int64_t>(text);
+  require(number >= least, "expected a whole number of {} or more, not '{}'", least, text);
+  return *number;
 }
 
 const std::string& one_of(const std::string& text, std::initializer_list<std::string_view> choices) {

@@ -12,6 +12,7 @@
 #include "cli/input_options.h"
 #include "cli/output.h"
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/numbers.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/commands/any_report.h"
 
@@ -27,11 +28,11 @@ struct DiffArguments {
 
 // The sign is required, since "5" and "0.05" could each mean two things.
 double parse_percentage(const std::string& text) {
-  char* rest = nullptr;
-  const double percent = std::strtod(text.c_str(), &rest);
-  require(rest != text.c_str() && std::string_view(rest) == "%" && std::isfinite(percent) && percent >= 0,
+  const std::string_view digits = std::string_view(text).substr(std::min(text.find_first_not_of(" +"), text.size()));
+  const auto [percent, length] = scan_number<double>(digits);
+  require(percent >= 0 && std::isfinite(*percent) && digits.substr(length) == "%",
           "'{}' is not a percentage, such as 5%", text);
-  return percent / 100;
+  return *percent / 100;
 }
 
 ExitStatus run_diff(const DiffArguments& arguments) {

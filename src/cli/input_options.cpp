@@ -1,7 +1,6 @@
 #include "cli/input_options.h"
 
-#include <charconv>
-
+#include "onnxscope/base/numbers.h"
 #include "onnxscope/graph/tensor_file.h"
 
 namespace onnxscope::cli {
@@ -49,8 +48,9 @@ Shape nested_shape(std::string_view text, int64_t count) {
 template <class T>
 bool parse_into(std::string_view word, std::vector<T>& numbers) {
   word = word == "true" || word == "True" ? "1" : word == "false" || word == "False" ? "0" : word;
-  const auto [end, problem] = std::from_chars(word.data(), word.data() + word.size(), numbers.emplace_back());
-  return problem == std::errc{} && end == word.data() + word.size();
+  const std::optional<T> number = parse_number<T>(word);
+  numbers.push_back(number.value_or(0));
+  return number.has_value();
 }
 
 Tensor parse_value(const std::string& text) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/json_writer.h"
 #include "onnxscope/base/statistics.h"
 #include "onnxscope/base/unicode.h"
 #include "onnxscope/engines/onnxruntime/trace/reader.h"

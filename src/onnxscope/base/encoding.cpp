@@ -1,8 +1,13 @@
 #include "onnxscope/base/encoding.h"
 
-#include <cstdint>
+#include <iconv.h>
 
-#include "onnxscope/base/unicode.h"
+#include <cerrno>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+
+#include "onnxscope/base/error.h"
 
 namespace onnxscope {
 namespace {
@@ -16,22 +21,22 @@ bool is_utf16(std::string_view text) {
   return is_big_endian_utf16(text) || text.starts_with("\xff\xfe") || (text.size() > 1 && text[0] != 0 && text[1] == 0);
 }
 
+// A trace may stop in the middle of a character, and a name may hold half of a surrogate pair. Neither loses the rest.
 std::string from_utf16(std::string_view wide) {
-  const size_t high = is_big_endian_utf16(wide) ? 0 : 1;
-  const auto unit_at = [&](size_t at) -> char32_t {
-    return at + 1 < wide.size() ? static_cast<uint8_t>(wide[at + high]) << 8 | static_cast<uint8_t>(wide[at + 1 - high])
-                                : 0;
-  };
-  std::string text;
-  text.reserve(wide.size() / 2);
-  for (size_t at = 0; at + 1 < wide.size(); at += 2) {
-    char32_t character = unit_at(at);
-    if ((character & 0xFC00) == 0xD800 && (unit_at(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      character = 0x10000 + ((character & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
-    }
-    append_utf8(text, character);
+  constexpr std::string_view kReplacement = "\xef\xbf\xbd";
+  const iconv_t opened = iconv_open("UTF-8", is_big_endian_utf16(wide) ? "UTF-16BE" : "UTF-16LE");
+  if (reinterpret_cast<intptr_t>(opened) == -1) fail_system("convert UTF-16");
+  const std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_t)> converter(opened, iconv_close);
+  std::string text(wide.size() / 2 * kReplacement.size(), '\0');
+  char *in = const_cast<char*>(wide.data()), *out = text.data();
+  size_t unread = wide.size(), room = text.size();
+  while (iconv(converter.get(), &in, &unread, &out, &room) == static_cast<size_t>(-1) && errno == EILSEQ) {
+    out += kReplacement.copy(out, room);
+    room -= kReplacement.size();
+    in += 2;
+    unread -= 2;
   }
+  text.resize(out - text.data());
   return text;
 }
 

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "onnxscope/base/json_writer.h"
 #include "onnxscope/base/os/cores.h"
-#include "onnxscope/base/unicode.h"
 #include "onnxscope/format/file_kind.h"
 #include "onnxscope/format/save.h"
 #include "onnxscope/format/wire_writer.h"

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
+#include "onnxscope/base/numbers.h"
 #include "onnxscope/format/schema.h"
 
 namespace onnxscope {
@@ -35,9 +35,7 @@ template <class T>
 std::string float_literal(T value) {
   if (std::isnan(value)) return "nan";
   const std::string text = fmt::format("{:.{}g}", value, std::numeric_limits<T>::digits10);
-  T parsed = 0;
-  std::from_chars(text.data(), text.data() + text.size(), parsed);
-  return parsed == value ? text : fmt::format("{:.{}g}", value, std::numeric_limits<T>::max_digits10);
+  return parse_number<T>(text) == value ? text : fmt::format("{:.{}g}", value, std::numeric_limits<T>::max_digits10);
 }
 
 class DebugPrinter {

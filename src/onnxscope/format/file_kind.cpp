@@ -37,7 +37,7 @@ constexpr FileSignature kFileSignatures[] = {
 
 bool is_text(std::string_view head) {
   const auto is_printable = [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; };
-  return utf8_length(head) > 0 && std::ranges::all_of(head, is_printable);
+  return !head.empty() && first_character(head).code && std::ranges::all_of(head, is_printable);
 }
 
 std::string_view describe_text(std::string head) {

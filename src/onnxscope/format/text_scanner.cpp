@@ -1,12 +1,10 @@
 #include "onnxscope/format/text_scanner.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <cstdint>
-#include <system_error>
 #include <type_traits>
 
+#include "onnxscope/base/numbers.h"
 #include "onnxscope/base/unicode.h"
 
 namespace onnxscope {
@@ -23,20 +21,6 @@ std::string_view leading_word(std::string_view text) {
   return text.substr(0, std::ranges::find_if_not(text, is_word_character) - text.begin());
 }
 
-template <class T>
-std::from_chars_result scan_number(std::string_view text, T& value) {
-  return std::from_chars(text.data(), text.data() + text.size(), value);
-}
-
-// from_chars refuses what rounds to zero, and some versions of it what rounds to a subnormal.
-template <class T>
-bool scan_tiny_number(std::string_view text, T& value) {
-  long double wide = 0;
-  if (scan_number(text, wide).ec != std::errc() || std::abs(wide) > 1) return false;
-  value = static_cast<T>(wide);
-  return true;
-}
-
 std::string describe_token(std::string_view rest) {
   constexpr size_t kLongestQuote = 40;
   if (rest.empty()) return "the end of the text";
@@ -44,8 +28,8 @@ std::string describe_token(std::string_view rest) {
     return fmt::format("'{}'", word.substr(0, kLongestQuote));
   const auto first = static_cast<unsigned char>(rest.front());
   if (first > ' ' && first < 0x7f) return fmt::format("'{}'", rest.front());
-  if (first < 0x80 || utf8_length(rest) == 0) return fmt::format("the byte 0x{:02x}", first);
-  return fmt::format("'{}', which is not ASCII and so belongs inside plain quotes", rest.substr(0, utf8_length(rest)));
+  if (first < 0x80 || !first_character(rest).code) return fmt::format("the byte 0x{:02x}", first);
+  return fmt::format("'{}', which is not ASCII and so belongs inside plain quotes", first_character(rest).bytes);
 }
 
 }  // namespace
@@ -125,8 +109,7 @@ std::string TextScanner::quoted() {
 
 std::string_view TextScanner::peek_number() {
   const std::string_view text = rest();
-  double ignored = 0;
-  const size_t length = scan_number(text, ignored).ptr - text.data();
+  const size_t length = scan_number<double>(text).length;
   return length < text.size() && is_word_character(text[length]) ? "" : text.substr(0, length);
 }
 
@@ -140,12 +123,10 @@ T TextScanner::number() {
   const std::string_view text = peek_number();
   if (text.empty()) reject_token(std::is_integral_v<T> ? "an integer" : "a number");
   if (std::is_integral_v<T> && !at_integer()) reject(fmt::format("expected an integer, found {}", text));
-  T value{};
-  if (scan_number(text, value).ec != std::errc() && (std::is_integral_v<T> || !scan_tiny_number(text, value))) {
-    reject(fmt::format("{} is out of range", text));
-  }
+  const std::optional<T> value = parse_number<T>(text);
+  if (!value) reject(fmt::format("{} is out of range", text));
   position_ += text.size();
-  return value;
+  return *value;
 }
 
 template int32_t TextScanner::number();

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 
+#include "onnxscope/base/numbers.h"
 #include "onnxscope/kernels/numeric.h"
 #include "onnxscope/kernels/packed_bits.h"
 #include "onnxscope/kernels/simd/convert.h"
@@ -167,20 +167,17 @@ std::string element_text(const Tensor& tensor, int64_t index) {
   return tensor.type() == kFloat64 ? fmt::to_string(value) : fmt::to_string(static_cast<float>(value));
 }
 
-template <class Number>
-bool parse_whole_text(std::string_view text, Number& number) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc{} && end == text.data() + text.size();
-}
-
-void parse_element(const std::string& text, int64_t index, Tensor& to, Narrowing narrowing) {
-  int64_t integer = 0;
-  if (to.type() == kUint64 && parse_whole_text(text, to.mutable_data<uint64_t>()[index])) return;
-  if (is_integer(to.type()) && parse_whole_text(text, integer)) return store_integers(&integer, {index, 1}, to);
-  double real = 0;
-  require(parse_whole_text(text, real), "'{}' is not a number", text);
-  store_reals(&real, {index, 1}, to, narrowing);
+void parse_element(std::string_view text, int64_t index, Tensor& to, Narrowing narrowing) {
+  const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
+  if (const auto large = parse_number<uint64_t>(digits); large && to.type() == kUint64) {
+    to.mutable_data<uint64_t>()[index] = *large;
+  } else if (const auto integer = parse_number<int64_t>(digits); integer && is_integer(to.type())) {
+    store_integers(&*integer, {index, 1}, to);
+  } else {
+    const std::optional<double> real = parse_number<double>(digits);
+    require(real.has_value(), "'{}' is not a number", text);
+    store_reals(&*real, {index, 1}, to, narrowing);
+  }
 }
 
 // The operands of one call, with converted tensors standing in for some.

@@ -6,46 +6,38 @@
 #include <vector>
 
 #include "onnxscope/base/error.h"
-#include "onnxscope/base/unicode.h"
+#include "onnxscope/base/json_writer.h"
 #include "onnxscope/base/units.h"
 
 namespace onnxscope {
 namespace {
 
 // Netron finds a node by the first line of its name. The figures of one without a name go to its first output.
-std::string netron_target(const Report::Node& node) {
+void write_netron_metrics(JsonWriter& json, const Report::Node& node, const Report::Kernel* kernel) {
   const bool named = !node.name.empty() || node.outputs.empty();
-  const std::string_view name = named ? node.name : node.outputs[0].name;
-  std::string fields = fmt::format(R"("kind": "{}", "target": )", named ? "node" : "value");
-  append_json_string(fields, name.substr(0, name.find('\n')));
-  return fields;
-}
-
-void append_netron_metrics(std::string& out, const Report::Node& node, const Report::Kernel* kernel) {
-  const std::string target = netron_target(node);
-  const auto start = [&](std::string_view name) {
-    out += fmt::format(R"({}  {{{}, "name": "{}", "value": )", out.empty() ? "" : ",\n", target, name);
+  const std::string_view target = named ? node.name : node.outputs[0].name;
+  const auto add = [&]<class T>(std::string_view name, const T& value) {
+    json.object([&] {
+      json.member("kind", named ? "node" : "value");
+      json.member("target", target.substr(0, target.find('\n')));
+      json.member("name", name);
+      json.member("value", value);
+      if (!std::is_integral_v<T>) json.member("type", "string");
+    });
   };
   const auto add_count = [&](std::string_view name, Report::Count count) {
-    if (count <= 0) return;
-    start(name);
-    out += fmt::format("{}}}", *count);
-  };
-  const auto add_text = [&](std::string_view name, std::string_view text) {
-    start(name);
-    append_json_string(out, text);
-    out += R"(, "type": "string"})";
+    if (count > 0) add(name, *count);
   };
   add_count("macs", node.macs);
   add_count("flops", node.flops);
   add_count("params", node.params);
   add_count("bytes", node.bytes);
   if (kernel == nullptr) return;
-  add_text("kernel", fmt::format("{} ({})", kernel->op_type, counted(std::ssize(kernel->nodes), "node")));
-  add_text("kernel time", time_text(kernel->median_us));
-  add_text("kernel share", percent_text(kernel->share));
-  if (kernel->roof_fraction) add_text("roof fraction", percent_text(*kernel->roof_fraction));
-  if (!kernel->bound.empty()) add_text("bound", kernel->bound);
+  add("kernel", fmt::format("{} ({})", kernel->op_type, counted(std::ssize(kernel->nodes), "node")));
+  add("kernel time", time_text(kernel->median_us));
+  add("kernel share", percent_text(kernel->share));
+  if (kernel->roof_fraction) add("roof fraction", percent_text(*kernel->roof_fraction));
+  if (!kernel->bound.empty()) add("bound", kernel->bound);
 }
 
 }  // namespace
@@ -57,9 +49,12 @@ std::string render_netron(const Report& report) {
   for (const Report::Kernel& kernel : report.kernels) {
     for (const int64_t node : kernel.nodes) kernel_of[node] = &kernel;
   }
-  std::string metrics;
-  for (const Report::Node& node : report.nodes) append_netron_metrics(metrics, node, kernel_of[node.id]);
-  return fmt::format("{{\"signature\": \"netron:attachment\", \"metrics\": [\n{}\n]}}\n", metrics);
+  JsonWriter json;
+  json.member("signature", "netron:attachment");
+  json.key("metrics").list([&] {
+    for (const Report::Node& node : report.nodes) write_netron_metrics(json, node, kernel_of[node.id]);
+  });
+  return std::move(json).finish();
 }
 
 }  // namespace onnxscope

@@ -13,50 +13,30 @@ constexpr int kGap = 2;
 constexpr int kComfortableName = 28;
 constexpr int kShortestName = 8;
 
-struct Glyph {
-  std::string_view bytes;
-  char32_t code;  // 0 for a stray byte
-};
-
-std::vector<Glyph> glyphs_of(std::string_view text) {
-  std::vector<Glyph> glyphs;
-  while (!text.empty()) {
-    const size_t length = utf8_length(text);
-    char32_t code = length == 0 ? 0 : static_cast<unsigned char>(text[0]) & (length == 1 ? 0x7f : 0xff >> (length + 1));
-    for (size_t i = 1; i < length; ++i) code = code << 6 | (text[i] & 0x3f);
-    glyphs.push_back({text.substr(0, std::max<size_t>(length, 1)), code});
-    text.remove_prefix(glyphs.back().bytes.size());
-  }
-  return glyphs;
-}
-
-int glyph_width(const Glyph& glyph) {
-  const auto within = [&](char32_t first, char32_t last) { return glyph.code >= first && glyph.code <= last; };
-  if (within(0x300, 0x36f) || within(0x200b, 0x200d) || within(0xfe00, 0xfe0f)) return 0;
-  const bool wide = within(0x1100, 0x115f) || within(0x2e80, 0xa4cf) || within(0xac00, 0xd7a3) ||
-                    within(0xf900, 0xfaff) || within(0xff00, 0xff60) || within(0x1f300, 0x1faff) ||
-                    within(0x20000, 0x3fffd);
-  return wide ? 2 : 1;
+std::vector<Character> characters_of(std::string_view text) {
+  std::vector<Character> characters;
+  while (!text.empty()) text.remove_prefix(characters.emplace_back(first_character(text)).bytes.size());
+  return characters;
 }
 
 int text_width(std::string_view text) {
   int width = 0;
-  for (const Glyph& glyph : glyphs_of(text)) width += glyph_width(glyph);
+  for (const Character& character : characters_of(text)) width += width_of(character);
   return width;
 }
 
 // A name's end tells most, so two thirds of what stays is from there.
 std::string shortened(const std::string& text, int width) {
   if (text_width(text) <= width) return text;
-  const std::vector<Glyph> glyphs = glyphs_of(text);
+  const std::vector<Character> characters = characters_of(text);
   std::string head;
   std::string tail;
   int used = 1;
-  for (auto glyph = glyphs.begin(); used + glyph_width(*glyph) <= width / 3; used += glyph_width(*glyph++)) {
-    head += glyph->bytes;
+  for (auto character = characters.begin(); used + width_of(*character) <= width / 3; used += width_of(*character++)) {
+    head += character->bytes;
   }
-  for (auto glyph = glyphs.rbegin(); used + glyph_width(*glyph) <= width; used += glyph_width(*glyph++)) {
-    tail.insert(0, glyph->bytes);
+  for (auto character = characters.rbegin(); used + width_of(*character) <= width; used += width_of(*character++)) {
+    tail.insert(0, character->bytes);
   }
   return head + "…" + tail;
 }
@@ -167,7 +147,8 @@ class TerminalPage {
 
 std::string printable(std::string_view text) {
   std::string shown;
-  for (const auto& [bytes, code] : glyphs_of(text)) {
+  for (const auto& [bytes, decoded] : characters_of(text)) {
+    const char32_t code = decoded.value_or(0);
     const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
     if (reorders || (code >= 0x80 && code < 0xa0)) {
       shown += fmt::format("\\u{:04x}", static_cast<uint32_t>(code));

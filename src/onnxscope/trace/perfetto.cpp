@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <iterator>
 #include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "onnxscope/base/unicode.h"
+#include "onnxscope/base/json_writer.h"
 
 namespace onnxscope {
 namespace {
@@ -22,19 +21,19 @@ class PerfettoWriter {
   explicit PerfettoWriter(const Timeline& timeline) : timeline_(timeline), origin_(earliest_time()) {}
 
   std::string run() && {
-    json_ = R"({"displayTimeUnit":"ns","traceEvents":[)";
-    name_track("process_name", {kHost, 0}, "host");
-    for (const Timeline::Phase& phase : timeline_.phases) {
-      begin_slice(phase.name, "session", {kHost, phase.thread}, phase.start, phase.start + phase.duration);
-      json_ += "}}";
-    }
-    write_runs();
-    write_executions();
-    write_spans(timeline_.worker_spans, "worker", kHost);
-    write_spans(timeline_.device_spans, "device", kDevice);
-    write_spans(timeline_.other_spans, "provider", kProvider);
-    name_tracks();
-    return std::move(json_ += "\n]}\n");
+    json_.member("displayTimeUnit", "ns");
+    json_.key("traceEvents").list([&] {
+      name_track("process_name", {kHost, 0}, "host");
+      for (const Timeline::Phase& phase : timeline_.phases)
+        write_slice(phase.name, "session", {kHost, phase.thread}, phase.start, phase.start + phase.duration);
+      write_runs();
+      write_executions();
+      write_spans(timeline_.worker_spans, "worker", kHost);
+      write_spans(timeline_.device_spans, "device", kDevice);
+      write_spans(timeline_.other_spans, "provider", kProvider);
+      name_tracks();
+    });
+    return std::move(json_).finish();
   }
 
  private:
@@ -52,8 +51,7 @@ class PerfettoWriter {
       const char* remark = run.outcome == Timeline::Outcome::kFailed       ? " (failed)"
                            : run.outcome == Timeline::Outcome::kUnfinished ? " (unfinished)"
                                                                            : "";
-      begin_slice(fmt::format("run {}{}", id, remark), "run", {kHost, run.thread}, run.start, run.start + run.duration);
-      json_ += "}}";
+      write_slice(fmt::format("run {}{}", id, remark), "run", {kHost, run.thread}, run.start, run.start + run.duration);
     }
   }
 
@@ -75,34 +73,38 @@ class PerfettoWriter {
 
   void write_execution(const Timeline::Execution& execution, Nanoseconds start, Nanoseconds end) {
     const Timeline::Kernel& kernel = timeline_.kernels[execution.kernel];
-    begin_slice(kernel.name.empty() ? kernel.op_type : kernel.name, kernel.op_type, {kHost, execution.thread}, start,
-                end);
-    print(R"("own_us":{})", microseconds(execution.own));
-    add_text("op_type", kernel.op_type);
-    add_text("provider", kernel.provider);
-    if (execution.signature != kNone) {
-      add_text("inputs", describe(timeline_.signatures[execution.signature].inputs));
-      add_text("outputs", describe(timeline_.signatures[execution.signature].outputs));
-    }
-    if (const auto& [loops, workers, wait] = execution.pool; loops > 0) {
-      print(R"(,"parallel_loops":{},"workers":{},"wait_us":{})", loops, workers, microseconds(wait));
-    }
-    json_ += "}}";
+    const Track track{kHost, execution.thread};
+    write_slice(kernel.name.empty() ? kernel.op_type : kernel.name, kernel.op_type, track, start, end, [&] {
+      json_.member("own_us", microseconds(execution.own));
+      json_.member("op_type", kernel.op_type);
+      json_.member("provider", kernel.provider);
+      if (execution.signature != kNone) {
+        json_.member("inputs", describe(timeline_.signatures[execution.signature].inputs));
+        json_.member("outputs", describe(timeline_.signatures[execution.signature].outputs));
+      }
+      if (execution.pool.loops == 0) return;
+      json_.member("parallel_loops", execution.pool.loops);
+      json_.member("workers", execution.pool.workers);
+      json_.member("wait_us", microseconds(execution.pool.wait));
+    });
     if (execution.memory == kNone) return;
-    begin_event('C', "allocator bytes", {kHost, execution.thread});
-    print(R"(,"ts":{},"args":{{"in use":{},"held":{}}}}})", since_origin(end),
-          timeline_.memory[execution.memory].in_use, timeline_.memory[execution.memory].held);
+    write_event("C", "allocator bytes", track, [&] {
+      json_.member("ts", since_origin(end));
+      json_.key("args").object([&] {
+        json_.member("in use", timeline_.memory[execution.memory].in_use);
+        json_.member("held", timeline_.memory[execution.memory].held);
+      });
+    });
   }
 
   void write_spans(const std::vector<Timeline::Span>& spans, std::string_view category, Process process) {
     if (process != kHost && !spans.empty()) name_track("process_name", {process, 0}, category);
     for (const Timeline::Span& span : spans) {
-      begin_slice(timeline_.labels[span.label], category, {process, span.lane}, span.start, span.start + span.duration);
-      if (span.execution != kNone) {
-        json_ += R"("node":)";
-        append_json_string(json_, timeline_.kernels[timeline_.executions[span.execution].kernel].name);
-      }
-      json_ += "}}";
+      write_slice(timeline_.labels[span.label], category, {process, span.lane}, span.start, span.start + span.duration,
+                  [&] {
+                    if (span.execution != kNone)
+                      json_.member("node", timeline_.kernels[timeline_.executions[span.execution].kernel].name);
+                  });
     }
   }
 
@@ -114,43 +116,38 @@ class PerfettoWriter {
   }
 
   void name_track(std::string_view what, Track track, std::string_view name) {
-    begin_event('M', what, track);
-    json_ += R"(,"args":{"name":)";
-    append_json_string(json_, name);
-    json_ += "}}";
+    write_event("M", what, track, [&] { json_.key("args").object([&] { json_.member("name", name); }); });
   }
 
-  // Leaves the slice's arguments open.
-  void begin_slice(std::string_view name, std::string_view category, Track track, Nanoseconds start, Nanoseconds end) {
+  void write_slice(
+      std::string_view name, std::string_view category, Track track, Nanoseconds start, Nanoseconds end,
+      FunctionRef<void()> write_arguments = [] {}) {
     tracks_.insert(track);
-    begin_event('X', name, track);
-    add_text("cat", category);
-    print(R"(,"ts":{},"dur":{},"args":{{)", since_origin(start), microseconds(end - start));
+    write_event("X", name, track, [&] {
+      json_.member("cat", category);
+      json_.member("ts", since_origin(start));
+      json_.member("dur", microseconds(end - start));
+      json_.key("args").object(write_arguments);
+    });
   }
 
   // Perfetto wants thread numbers that no two processes share, and takes 0 for the kernel's idle task.
-  void begin_event(char phase, std::string_view name, Track track) {
+  void write_event(std::string_view phase, std::string_view name, Track track, FunctionRef<void()> write_rest) {
     const int64_t process = track.first;
-    print(R"({}{{"ph":"{}","pid":{},"tid":{})", json_.back() == '[' ? "\n" : ",\n", phase, process,
-          (int64_t{track.second} + 1) * 4 + process);
-    add_text("name", name);
-  }
-
-  void add_text(std::string_view key, std::string_view text) {
-    print(R"(,"{}":)", key);
-    append_json_string(json_, text);
-  }
-
-  template <class... Args>
-  void print(fmt::format_string<const Args&...> format, const Args&... arguments) {
-    fmt::format_to(std::back_inserter(json_), format, arguments...);
+    json_.object([&] {
+      json_.member("ph", phase);
+      json_.member("pid", process);
+      json_.member("tid", (int64_t{track.second} + 1) * 4 + process);
+      json_.member("name", name);
+      write_rest();
+    });
   }
 
   double since_origin(Nanoseconds time) const { return microseconds(time - origin_); }
 
   const Timeline& timeline_;
   Nanoseconds origin_;
-  std::string json_;
+  JsonWriter json_;
   std::set<Track> tracks_;
 };
 

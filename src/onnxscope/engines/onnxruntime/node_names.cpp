@@ -17,9 +17,9 @@ namespace {
 
 bool is_traceable(std::string_view name) {
   if (name.empty()) return false;
-  for (size_t length = 0; !name.empty(); name.remove_prefix(length)) {
-    length = utf8_length(name);
-    if (length == 0 || static_cast<unsigned char>(name[0]) < ' ' || name[0] == '"' || name[0] == '\\') return false;
+  for (Character next; !name.empty(); name.remove_prefix(next.bytes.size())) {
+    next = first_character(name);
+    if (!next.code || next.code < U' ' || next.code == U'"' || next.code == U'\\') return false;
   }
   return true;
 }

@@ -2,10 +2,11 @@
 
 #include <simdjson.h>
 
-#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <utility>
+
+#include "onnxscope/base/numbers.h"
 
 namespace onnxscope {
 namespace {
@@ -21,16 +22,13 @@ std::string_view text_of(Json value) {
 std::optional<double> number_of(Json value) {
   double number = 0;
   if (value.get(number) == simdjson::SUCCESS) return number;
-  const std::string_view text = text_of(value);
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
-  return number;
+  return scan_number<double>(text_of(value)).value;
 }
 
 int64_t integer_of(Json value, int64_t otherwise = 0) {
   int64_t integer = 0;
   if (value.get(integer) == simdjson::SUCCESS) return integer;
-  const std::string_view text = text_of(value);
-  if (std::from_chars(text.data(), text.data() + text.size(), integer).ec == std::errc()) return integer;
+  if (const auto quoted = scan_number<int64_t>(text_of(value)).value) return *quoted;
   const double number = number_of(value).value_or(NAN);
   return std::abs(number) < 0x1p62 ? static_cast<int64_t>(number) : otherwise;
 }

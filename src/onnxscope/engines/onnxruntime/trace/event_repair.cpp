@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "onnxscope/base/json_writer.h"
 #include "onnxscope/base/unicode.h"
 #include "onnxscope/engines/onnxruntime/trace/trace_text.h"
 
@@ -95,7 +96,8 @@ class EventRepairer {
     json_ += text_[at_++];
     while (at_ < text_.size()) {
       const char next = text_[at_];
-      const size_t length = next == '\\' ? 2 : utf8_length(text_.substr(at_));
+      const Character character = first_character(text_.substr(at_));
+      const size_t length = next == '\\' ? 2 : character.code ? character.bytes.size() : 0;
       if (length == 0) append_utf8(json_, static_cast<uint8_t>(next));
       json_ += text_.substr(at_, length);
       at_ += std::max<size_t>(length, 1);
