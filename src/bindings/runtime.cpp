@@ -75,12 +75,9 @@ void make_session(RuntimeSession* place, nb::handle model, int threads, std::sha
                   bool override_initializers) {
   const ModelArgument argument = model_argument(model);
   const nb::gil_scoped_release released;
-  try {
+  naming_file(argument.path.value_or(Path()), [&] {
     new (place) RuntimeSession(argument.model, {{threads}, std::move(collector), fuse, override_initializers});
-  } catch (Error& error) {
-    if (argument.path) error.in_file(argument.path->native());
-    throw;
-  }
+  });
 }
 
 nb::list run_session(const RuntimeSession& session, const nb::dict& feeds) {

@@ -19,7 +19,7 @@ enum class ErrorKind {
   kInterrupted,  // the user pressed Ctrl-C
 };
 
-// The library's one exception. Callers add the place as it travels up: `catch (Error& e) { e.in_file(path); throw; }`.
+// The library's one exception. Callers add the place as it travels up, as naming_file does.
 // The innermost place of each sort wins.
 class Error : public std::exception {
  public:

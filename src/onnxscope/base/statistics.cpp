@@ -16,6 +16,13 @@ double quantile(std::span<const double> sorted, double fraction) {
 
 double median(std::vector<double> samples) { return summarize(std::move(samples)).median; }
 
+std::vector<double> block_medians(std::span<const double> samples) {
+  std::vector<double> medians(std::min(samples.size(), kMostBlocks));
+  const auto start = [&](size_t block) { return samples.begin() + block * samples.size() / medians.size(); };
+  for (size_t block = 0; block < medians.size(); ++block) medians[block] = median({start(block), start(block + 1)});
+  return medians;
+}
+
 Summary summarize(std::vector<double> samples) {
   if (samples.empty()) return {};
   std::sort(samples.begin(), samples.end());

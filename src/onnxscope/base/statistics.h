@@ -10,6 +10,11 @@ double quantile(std::span<const double> sorted, double fraction);
 
 double median(std::vector<double> samples);
 
+// Neighbouring samples tend to be high or low together, so noise is judged by these: the medians of up to ten
+// stretches.
+inline constexpr size_t kMostBlocks = 10;
+std::vector<double> block_medians(std::span<const double> samples);
+
 // Every figure is 0 where there are no samples.
 struct Summary {
   double min = 0, median = 0, mean = 0, p90 = 0, max = 0;

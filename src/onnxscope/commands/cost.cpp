@@ -152,19 +152,8 @@ Report::Memory memory_section(const Analysis& analysis) {
 
 }  // namespace
 
-void naming_file(const Path& path, FunctionRef<void()> work) {
-  try {
-    work();
-  } catch (Error& error) {
-    if (error.kind() != ErrorKind::kInterrupted) error.in_file(path.native());
-    throw;
-  }
-}
-
 std::shared_ptr<const Graph> open_graph(const Path& path) {
-  std::shared_ptr<const Graph> graph;
-  naming_file(path, [&] { graph = std::make_shared<const Graph>(map_model(path)); });
-  return graph;
+  return naming_file(path, [&] { return std::make_shared<const Graph>(map_model(path)); });
 }
 
 Report cost_report(const Analysis& analysis, const Path& path, bool symbolic) {

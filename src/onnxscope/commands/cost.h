@@ -11,9 +11,6 @@ namespace onnxscope {
 // Maps the model, touching no weight. A missing weights file is no error.
 std::shared_ptr<const Graph> open_graph(const Path& path);
 
-// Runs `work`, and names the file, if there is one, in what it throws.
-void naming_file(const Path& path, FunctionRef<void()> work);
-
 // The model, its totals, nodes and weights. `path` may be empty. With `symbolic`, each node gets its formulas too.
 Report cost_report(const Analysis& analysis, const Path& path, bool symbolic = false);
 

@@ -91,7 +91,7 @@ std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& opti
 }
 
 std::shared_ptr<ModelProto> load_model(const Bytes& contents, const Path& path, const LoadOptions& options) {
-  try {
+  return naming_file(path, [&] {
     const bool is_empty_file = contents.empty() && !path.empty();
     auto model = options.format.value_or(model_format_of(path)) == ModelFormat::kText
                      ? parse_text_model(contents)
@@ -106,10 +106,7 @@ std::shared_ptr<ModelProto> load_model(const Bytes& contents, const Path& path, 
       load_external_data(tensors, ModelFolder::of_model(path), options);
     }
     return model;
-  } catch (Error& error) {
-    error.in_file(path.native());
-    throw;
-  }
+  });
 }
 
 }  // namespace onnxscope

@@ -14,6 +14,15 @@ ScopeId Node::subgraph(std::string_view attribute) const {
   return kAbsent;
 }
 
+std::string label_of(std::string_view name, std::string_view first_output, std::string_view op_type, int64_t id) {
+  if (name.empty()) name = first_output;
+  return name.empty() ? fmt::format("{}#{}", op_type, id) : std::string(name);
+}
+
+std::string label_of(const Graph& graph, const Node& node) {
+  return label_of(node.name, node.has_output(0) ? graph.value(node.outputs[0]).name : "", node.op_type, node.id);
+}
+
 std::string describe(const Node& node) {
   if (node.name.empty()) return fmt::format("node {} ({})", node.id, node.op_type);
   return fmt::format("node '{}' ({})", node.name, node.op_type);

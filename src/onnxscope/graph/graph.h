@@ -119,4 +119,8 @@ class Graph {
   std::deque<std::string> made_names_;
 };
 
+// What tables and timelines call a node: its name, or else its first output's, or else "Conv#7".
+std::string label_of(std::string_view name, std::string_view first_output, std::string_view op_type, int64_t id);
+std::string label_of(const Graph& graph, const Node& node);
+
 }  // namespace onnxscope

@@ -122,17 +122,14 @@ Tensor parse_npy(const Bytes& contents) {
 }
 
 Tensor load_tensor(const Path& path) {
-  try {
+  return naming_file(path, [&] {
     const Bytes contents = map_file(path);
     if (path.extension() == ".npy" || contents.text().starts_with(kNpyMagic)) return parse_npy(contents);
     require(path.extension() == ".pb", "expected a .npy file, or a TensorProto in a .pb file");
     TensorProto proto;
     parse_message(contents, proto);
     return Tensor::from_proto(proto).aligned();
-  } catch (Error& error) {
-    error.in_file(path.native());
-    throw;
-  }
+  });
 }
 
 }  // namespace onnxscope

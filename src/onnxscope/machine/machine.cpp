@@ -90,14 +90,11 @@ Report::Machine this_machine() {
 }
 
 Report::Machine load_machine(const Path& path) {
-  try {
+  return naming_file(path, [&] {
     Report::Machine machine = parse_machine(as_utf8(map_file(path)).text());
     if (machine.name.empty()) machine.name = path.stem().native();
     return machine;
-  } catch (Error& error) {
-    error.in_file(path.native());
-    throw;
-  }
+  });
 }
 
 }  // namespace onnxscope

@@ -12,6 +12,7 @@
 #include "onnxscope/base/error.h"
 #include "onnxscope/measure/estimate.h"
 #include "onnxscope/measure/line_up.h"
+#include "onnxscope/report/labels.h"
 
 namespace onnxscope {
 namespace {
@@ -112,13 +113,12 @@ std::vector<Report::Change> compare_nodes(const Report& before, const Report& af
     if (!has_known_costs(before, group.before) || !has_known_costs(after, group.after)) continue;
     const Report::Node* old_node = group.before.empty() ? nullptr : &before.nodes[group.before[0]];
     const Report::Node& node = group.after.empty() ? before.nodes[group.before[0]] : after.nodes[group.after[0]];
-    const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs[0].name : node.name;
     for (const auto& [figure, unit] :
          {std::pair(&Report::Node::macs, "count"), std::pair(&Report::Node::bytes, "bytes")}) {
       const Report::Measure old_sum = sum_over_nodes(before, group.before, figure);
       const Report::Measure new_sum = sum_over_nodes(after, group.after, figure);
       if (old_sum <= 0 && new_sum <= 0) continue;
-      changes.push_back(compare_exactly(name, unit, old_sum, new_sum));
+      changes.push_back(compare_exactly(label_of(node), unit, old_sum, new_sum));
       changes.back().op_type = before_and_after(old_node != nullptr ? old_node->op_type : "", node.op_type);
       break;
     }

@@ -11,7 +11,6 @@
 namespace onnxscope {
 namespace {
 
-constexpr size_t kLatencyBlocks = 10;
 // What differs from one process to the next, such as the addresses of its memory, and that no run within one can show.
 constexpr double kMarginBetweenProcesses = 0.03;
 constexpr double kTraceClockUs = 1;
@@ -39,7 +38,7 @@ std::optional<double> margin_of_blocks(std::vector<double> blocks) {
 // In a normal distribution, the median's standard error is about (p90 - median) / sqrt(runs).
 std::optional<double> margin_of_summary(double median_us, Report::Measure p90_us, int64_t runs) {
   if (runs < 2 || !p90_us) return std::nullopt;
-  const size_t blocks = std::min(static_cast<size_t>(runs), kLatencyBlocks);
+  const size_t blocks = std::min(static_cast<size_t>(runs), kMostBlocks);
   return critical_t(blocks - 1) * std::abs(*p90_us - median_us) / std::sqrt(static_cast<double>(blocks));
 }
 
@@ -60,11 +59,8 @@ TimeEstimate& TimeEstimate::operator+=(const TimeEstimate& other) {
 }
 
 TimeEstimate estimate_time(const Report::Latency& latency) {
-  const std::vector<double>& samples = latency.samples_us;
-  std::vector<double> blocks(std::min(samples.size(), kLatencyBlocks));
-  const auto start = [&](size_t block) { return samples.begin() + block * samples.size() / blocks.size(); };
-  for (size_t block = 0; block < blocks.size(); ++block) blocks[block] = median({start(block), start(block + 1)});
-  return estimate_from(latency.median_us.value_or(0), blocks, latency.p90_us, latency.runs, 0);
+  return estimate_from(latency.median_us.value_or(0), block_medians(latency.samples_us), latency.p90_us, latency.runs,
+                       0);
 }
 
 TimeEstimate estimate_time(const Report::Kernel& kernel, int64_t runs) {

@@ -18,6 +18,7 @@
 #include "onnxscope/measure/kernel_work.h"
 #include "onnxscope/measure/typical_run.h"
 #include "onnxscope/report/groups.h"
+#include "onnxscope/report/labels.h"
 
 namespace onnxscope {
 namespace {
@@ -25,16 +26,6 @@ namespace {
 constexpr std::array<std::string_view, 3> kRoleNames = {"compute", "layout", "unmatched"};
 constexpr std::array<std::string_view, 6> kBasisNames = {"engine", "tensor", "name", "index", "order", "none"};
 constexpr std::array<std::string_view, 3> kTimeSourceNames = {"host", "device", "launch"};
-
-std::vector<double> medians_of_blocks(const std::vector<double>& samples) {
-  const size_t blocks = std::min<size_t>(samples.size(), 10);
-  std::vector<double> medians(blocks);
-  for (size_t block = 0; block < blocks; ++block) {
-    medians[block] = median(
-        {samples.begin() + block * samples.size() / blocks, samples.begin() + (block + 1) * samples.size() / blocks});
-  }
-  return medians;
-}
 
 Report::Latency latency_of(const Timeline& timeline, const TimelineStatistics& statistics) {
   Report::Latency latency{.runs = std::ssize(statistics.runs),
@@ -71,7 +62,7 @@ Report::Kernel timed_kernel(const Timeline& timeline, const KernelStatistics& me
                         .spread = measured.own_us.spread,
                         .first_run_us = measured.first_run_us,
                         .too_short = measured.too_short,
-                        .block_medians_us = medians_of_blocks(measured.samples_us)};
+                        .block_medians_us = block_medians(measured.samples_us)};
   if (measured.signature != Timeline::kNone) {
     kernel.input_shapes = describe(timeline.signatures[measured.signature].inputs);
     kernel.output_shapes = describe(timeline.signatures[measured.signature].outputs);
@@ -97,11 +88,7 @@ void add_match(Report::Kernel& kernel, const KernelMatch& match, const Report& r
   if (match.chief == kAbsent) return;
   const Report::Node& chief = report.nodes[match.chief];
   kernel.module = chief.module;
-  if (!chief.name.empty()) {
-    kernel.label = chief.name;
-  } else if (!chief.outputs.empty() && !chief.outputs[0].name.empty()) {
-    kernel.label = chief.outputs[0].name;
-  }
+  kernel.label = label_of(chief);
 }
 
 // With a model, every MAC is one of its nodes', so that the kernels' add up to the model's.

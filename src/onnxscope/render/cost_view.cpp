@@ -15,7 +15,7 @@ std::string peak_memory_text(const Report& report) {
     alive.push_back(fmt::format("{} ({})", value.name, bytes_text(value.bytes)));
   }
   return fmt::format("{}{} at {}: {}", peak ? "" : "at least ", bytes_text(report.memory->peak_bytes_at_least),
-                     node_label(report.nodes[*report.memory->peak_node]), list_of(alive, 2));
+                     label_of(report.nodes[*report.memory->peak_node]), list_of(alive, 2));
 }
 
 Document::Section cost_summary(const Report& report, const ViewOptions& options) {
@@ -71,7 +71,7 @@ Document::Section node_table(const Report& report, const ViewOptions& options) {
   for (const size_t id : heaviest_rows(table, report.nodes.size(), options, weight)) {
     const Report::Node& node = report.nodes[id];
     const Report::Value output = node.outputs.empty() ? Report::Value{} : node.outputs[0];
-    table.rows.push_back({node_label(node), node.op_type, cell(node.macs, node.macs_formula, count_text),
+    table.rows.push_back({label_of(node), node.op_type, cell(node.macs, node.macs_formula, count_text),
                           node.macs && total > 0 ? percent_text(static_cast<double>(*node.macs) / total) : "",
                           cell(node.flops, node.flops_formula, count_text), count_text(node.params),
                           cell(node.bytes, node.bytes_formula, bytes_text),

@@ -136,12 +136,7 @@ Report parse_report(std::string_view json) {
 }
 
 Report load_report(const Path& path) {
-  try {
-    return parse_report(as_utf8(map_file(path)).text());
-  } catch (Error& error) {
-    error.in_file(path.native());
-    throw;
-  }
+  return naming_file(path, [&] { return parse_report(as_utf8(map_file(path)).text()); });
 }
 
 }  // namespace onnxscope

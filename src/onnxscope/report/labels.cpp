@@ -1,8 +1,7 @@
 #include "onnxscope/report/labels.h"
 
-#include <fmt/format.h>
-
 #include "onnxscope/base/text.h"
+#include "onnxscope/graph/graph.h"
 
 namespace onnxscope {
 
@@ -18,8 +17,8 @@ std::string shape_text(const Report::Extents& shape) {
   return shape->empty() ? "scalar" : text;
 }
 
-std::string node_label(const Report::Node& node) {
-  return node.name.empty() ? fmt::format("{}#{}", node.op_type, node.id) : node.name;
+std::string label_of(const Report::Node& node) {
+  return label_of(node.name, node.outputs.empty() ? "" : std::string_view(node.outputs[0].name), node.op_type, node.id);
 }
 
 }  // namespace onnxscope

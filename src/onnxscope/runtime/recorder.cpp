@@ -70,17 +70,17 @@ Timeline::Id RunRecorder::kernel_of(const Step& step) {
   Id& kernel = seen_[step.id].kernel;
   if (kernel != Timeline::kNone) return kernel;
   const Node& node = *step.node;
-  kernel = builder_.add_kernel(
-      {.name = node.name.empty() ? fmt::format("{}_{}", node.op_type, node.id) : std::string(node.name),
-       .op_type = std::string(node.op_type),
-       .provider = "builtin",
-       .index = step.id,
-       .nodes = {step.sources.begin(), step.sources.end()}});
+  kernel = builder_.add_kernel({.name = label_of(*graph_, graph_->node(node.id)),
+                                .op_type = std::string(node.op_type),
+                                .provider = "builtin",
+                                .index = step.id,
+                                .nodes = {step.sources.begin(), step.sources.end()}});
   recording_.kernels.emplace_back();
   return kernel;
 }
 
-void RunRecorder::begin_run() {
+void RunRecorder::begin_run(const Graph& graph) {
+  graph_ = &graph;
   marks_.clear();
   signatures_.clear();
   run_start_ = now_ns();
@@ -132,7 +132,6 @@ void RunRecorder::end_run() {
     report = collector_->report();
     collector_->clear();
     recording_.dropped_regions += report.dropped_events;
-    if (recording_.counter_note.empty()) recording_.counter_note = report.counter_note;
   }
   std::span<const ParallelRegionEvent> pending = report.events;
   builder_.begin_run(run_start_);

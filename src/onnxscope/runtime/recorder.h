@@ -14,6 +14,7 @@
 
 namespace onnxscope {
 
+class Graph;
 struct Step;
 
 // The outermost parallel regions of one kernel, over all of the recorded runs.
@@ -42,7 +43,6 @@ struct Recording {
   Timeline timeline;
   std::vector<Kernel> kernels;  // as in the timeline
   int64_t dropped_regions = 0;
-  std::string counter_note;  // why hardware counters are missing
 };
 
 // Times the runs that it is passed to, which must be those of one session, one at a time. A step that is only a view of
@@ -53,12 +53,11 @@ class RunRecorder {
 
   RunRecorder(int threads, Detail detail = Detail::kKernels);
 
-  void add_phase(std::string_view name, Nanoseconds start, Nanoseconds end) { builder_.add_phase(name, start, end); }
   Recording finish() &&;
 
   // For the session. While a run lasts, these only note the time.
   ParallelRegionCollector* collector() const { return collector_.get(); }
-  void begin_run();
+  void begin_run(const Graph& graph);
   void begin_step(const Step& step);
   void end_step(const Step& step, std::span<const Datum* const> inputs = {}, std::span<Datum* const> outputs = {},
                 std::optional<int64_t> executed_macs = std::nullopt);
@@ -83,6 +82,7 @@ class RunRecorder {
   Timeline::PoolUse add_regions(Id kernel, std::span<const ParallelRegionEvent>& pending, Nanoseconds end);
 
   TimelineBuilder builder_;
+  const Graph* graph_ = nullptr;
   Recording recording_;
   std::unique_ptr<ParallelRegionCollector> collector_;
   std::vector<Seen> seen_;  // by step

@@ -119,7 +119,7 @@ void RuntimeSession::run(const NamedValues& inputs, std::vector<Datum>& outputs,
   ParallelRegionCollector* collector = options_.parallel_region_collector.get();
   if (recorder != nullptr) {
     if (recorder->collector() != nullptr) collector = recorder->collector();
-    recorder->begin_run();
+    recorder->begin_run(graph());
   }
   outputs.resize(graph().main().outputs.size());
   for (Datum& output : outputs) output.tensor.set_storage(nullptr);

@@ -27,7 +27,7 @@ bool only_launches(std::string_view provider) {
 void raise_to(std::optional<Timeline::Memory>& most, const Timeline::Memory& memory) {
   const Timeline::Memory before = most.value_or(memory);
   most = {std::max(before.in_use, memory.in_use), std::max(before.peak, memory.peak),
-          std::max(before.held, memory.held), std::max(before.growth, memory.growth)};
+          std::max(before.held, memory.held)};
 }
 
 std::vector<Id> usable_runs(const Timeline& timeline) {

@@ -51,7 +51,6 @@ struct Timeline {
   // In bytes, after a kernel ended. The allocator is shared, so concurrent runs mix.
   struct Memory {
     int64_t in_use = 0, peak = 0, held = 0;
-    int64_t growth = 0;  // of in_use, across the kernel
   };
 
   struct Execution {

@@ -25,10 +25,6 @@ void TimelineBuilder::set_signature(Id kernel, Timeline::Signature signature) {
   timeline_.signatures.push_back(std::move(signature));
 }
 
-void TimelineBuilder::add_phase(std::string_view name, Nanoseconds start, Nanoseconds end) {
-  timeline_.phases.push_back({.name = std::string(name), .start = start, .duration = end - start});
-}
-
 void TimelineBuilder::begin_run(Nanoseconds time) { timeline_.runs.push_back({.start = time}); }
 
 void TimelineBuilder::end_run(Nanoseconds time) {

@@ -19,7 +19,6 @@ class TimelineBuilder {
   Id add_kernel(Timeline::Kernel kernel);
   // Holds for the kernel's executions that end from now on.
   void set_signature(Id kernel, Timeline::Signature signature);
-  void add_phase(std::string_view name, Nanoseconds start, Nanoseconds end);
 
   void begin_run(Nanoseconds time);
   // A run that ends while a kernel is open has failed.

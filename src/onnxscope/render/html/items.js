@@ -32,7 +32,7 @@ class Items {
     this.ofNode = new Map();
     this.all.forEach((item, position) => {
       item.position = position;
-      item.label ||= item.name || `${item.op_type} #${item.id ?? position}`;
+      item.label ||= item.name || item.outputs?.[0]?.name || `${item.op_type}#${item.id ?? position}`;
       for (const id of item.nodes ?? []) if (!this.ofNode.has(id)) this.ofNode.set(id, item);
     });
 

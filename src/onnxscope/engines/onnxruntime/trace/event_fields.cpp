@@ -95,7 +95,6 @@ void read_memory(EventFields& fields, std::string_view key, Json value) {
   if (key == "mem_bytes_in_use") memory.in_use = integer_of(value);
   if (key == "mem_in_use_peak") memory.peak = integer_of(value);
   if (key == "mem_arena_held") memory.held = integer_of(value);
-  if (key == "mem_in_use_delta") memory.growth = integer_of(value);
 }
 
 void read_arguments(EventFields& fields, Json arguments) {

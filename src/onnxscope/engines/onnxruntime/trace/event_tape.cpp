@@ -105,12 +105,9 @@ class TapeBatch : public EventBatch {
 
 std::vector<Warning> read_event_tapes(const Path& file, std::span<const std::string> left_out,
                                       FunctionRef<void(const EventTape&)> receive) {
-  try {
+  return naming_file(file, [&] {
     return stream_events(TraceText::open(file), [&] { return std::make_unique<TapeBatch>(left_out, receive); });
-  } catch (Error& error) {
-    error.in_file(file.native());
-    throw;
-  }
+  });
 }
 
 }  // namespace onnxscope

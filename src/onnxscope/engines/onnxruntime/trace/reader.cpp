@@ -35,15 +35,12 @@ class TraceFiles {
 
   void add_file(const Path& file) {
     const std::string name = file == "-" ? "standard input" : file.native();
-    try {
+    naming_file(name, [&] {
       for (Warning& warning : collector_.add(TraceText::open(file))) {
         if (several_) warning.message = fmt::format("{}: {}", name, warning.message);
         warnings_.push_back(std::move(warning));
       }
-    } catch (Error& error) {
-      error.in_file(name);
-      throw;
-    }
+    });
   }
 
   // A folder may hold other JSON too, and the empty files of sessions that never ended.
