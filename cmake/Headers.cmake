@@ -53,8 +53,10 @@ set(ONNXSCOPE_HEADERS
     report/arrow_abi.h
     report/json.h
     report/report.h
+    report/words.h
     runtime/options.h
     runtime/session.h
+    trace/kernel_kind.h
     trace/statistics.h
     trace/timeline.h
 )

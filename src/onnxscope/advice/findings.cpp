@@ -11,7 +11,6 @@
 #include "onnxscope/advice/finding_search.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
-#include "onnxscope/machine/roofline.h"
 
 namespace onnxscope {
 namespace {
@@ -28,12 +27,12 @@ std::string operators_among(const FindingSearch& search, const KernelPositions& 
 
 void find_provider_fallback(FindingSearch& search) {
   const Report& report = search.report();
-  const auto elsewhere = std::ranges::find_if_not(report.kernels, is_cpu_provider, &Report::Kernel::provider);
-  std::string provider = report.engine ? report.engine->provider : "";
-  if (elsewhere != report.kernels.end()) provider = elsewhere->provider;
-  if (is_cpu_provider(provider)) return;
+  const auto elsewhere = std::ranges::find_if(
+      report.kernels, [](const Report::Kernel& kernel) { return kernel.device == DeviceKind::kGpu; });
+  if (elsewhere == report.kernels.end() && (!report.engine || report.engine->device != DeviceKind::kGpu)) return;
+  const std::string& provider = elsewhere != report.kernels.end() ? elsewhere->provider : report.engine->provider;
   const KernelPositions kernels = search.select([](const Report::Kernel& kernel) {
-    return is_cpu_provider(kernel.provider) || kernel.op_type.starts_with("Memcpy");
+    return kernel.device == DeviceKind::kCpu || kernel.conversion == Conversion::kTransfer;
   });
   if (!search.matters(search.time_of(kernels), 0.05)) return;
   search.add({"provider-fallback",
@@ -49,7 +48,7 @@ void find_emulated_float16(FindingSearch& search) {
   const bool inside = search.on_builtin_engine();
   const KernelPositions kernels = search.select([&](const Report::Kernel& kernel) {
     const bool converts = inside ? kernel.macs > 0 : kernel.op_type == "Cast" && kernel.nodes.empty();
-    return converts && is_cpu_provider(kernel.provider) &&
+    return converts && kernel.device == DeviceKind::kCpu &&
            contains_any(kernel.dtype + kernel.input_shapes + kernel.output_shapes, {"float16"});
   });
   if (!search.matters(search.time_of(kernels), inside ? 0.25 : 0.02)) return;
@@ -62,13 +61,13 @@ void find_emulated_float16(FindingSearch& search) {
 
 void find_layout_overhead(FindingSearch& search) {
   const KernelPositions kernels = search.select([](const Report::Kernel& kernel) {
-    return kernel.role == "layout" || kernel.op_type == "Transpose" || kernel.op_type == "Cast" ||
-           kernel.op_type.starts_with("Reorder");
+    return kernel.role == KernelRole::kLayout || kernel.op_type == "Transpose" || kernel.op_type == "Cast" ||
+           kernel.conversion == Conversion::kReorder;
   });
   const double time_us = search.time_of(kernels);
   if (!search.matters(time_us, 0.10)) return;
   const KernelPositions reorders =
-      search.select([](const Report::Kernel& kernel) { return kernel.op_type.starts_with("Reorder"); });
+      search.select([](const Report::Kernel& kernel) { return kernel.conversion == Conversion::kReorder; });
   search.add({"layout-overhead",
               fmt::format("Data is only rearranged or converted by {} ({})", operators_among(search, kernels),
                           search.evidence(kernels)),
@@ -81,7 +80,7 @@ void find_layout_overhead(FindingSearch& search) {
 }
 
 bool is_worth_threads(const Report::Kernel& kernel) {
-  return is_cpu_provider(kernel.provider) && kernel.median_us >= kWorthThreadsUs * std::max(kernel.calls, 1.0);
+  return kernel.device == DeviceKind::kCpu && kernel.median_us >= kWorthThreadsUs * std::max(kernel.calls, 1.0);
 }
 
 void find_single_threaded(FindingSearch& search, double threads) {
@@ -122,7 +121,7 @@ void find_thread_faults(FindingSearch& search) {
   const Report& report = search.report();
   const int64_t threads = report.engine ? report.engine->threads.value_or(1) : 1;
   if (threads <= 1) return;
-  if (report.machine && report.machine->device == "cpu" && report.machine->threads < threads) {
+  if (report.machine && report.machine->device == DeviceKind::kCpu && report.machine->threads < threads) {
     search.add(
         {.kind = "too-many-threads",
          .message = fmt::format("{} threads take turns on {}", threads, counted(report.machine->threads, "core")),
@@ -149,7 +148,7 @@ std::string below_roof_remedy(std::string_view op_type, bool memory_bound) {
 void find_kernels_below_roof(FindingSearch& search) {
   std::map<std::string_view, KernelPositions> by_operator;
   for (const int64_t position : search.select([](const Report::Kernel& kernel) {
-         return kernel.roof_fraction && *kernel.roof_fraction < kFarBelowRoof && kernel.bound != "overhead";
+         return kernel.roof_fraction && *kernel.roof_fraction < kFarBelowRoof && kernel.bound != KernelBound::kOverhead;
        })) {
     by_operator[search.kernel(position).op_type].push_back(position);
   }
@@ -158,7 +157,7 @@ void find_kernels_below_roof(FindingSearch& search) {
     for (const int64_t position : kernels) {
       const Report::Kernel& kernel = search.kernel(position);
       roof_us += *kernel.roof_fraction * kernel.median_us;
-      if (kernel.bound == "memory") memory_roof_us += *kernel.roof_fraction * kernel.median_us;
+      if (kernel.bound == KernelBound::kMemory) memory_roof_us += *kernel.roof_fraction * kernel.median_us;
     }
     const double time_us = search.time_of(kernels), saving_us = time_us - roof_us / kAttainableRoof;
     if (!search.matters(saving_us, 0.10)) continue;

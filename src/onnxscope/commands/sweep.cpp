@@ -36,7 +36,7 @@ void find_slower_with_threads(FindingSearch& search, const SweepPlan& plan, cons
   const auto fastest =
       std::ranges::min_element(reports, {}, [](const Report& report) { return report.latency->median_us; });
   const Report::Change change = compare_times(estimate_time(*fastest->latency), estimate_time(*reports.back().latency));
-  if (change.verdict != "worse") return;
+  if (change.verdict != ChangeVerdict::kWorse) return;
   const int64_t best = plan.values[fastest - reports.begin()];
   search.add({.kind = "more-threads-slower",
               .message = fmt::format("A run takes {} on {} threads, and {} on {}", time_text(*change.after),

@@ -11,24 +11,12 @@
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/inspect.h"
 #include "onnxscope/engines/attribution.h"
+#include "onnxscope/engines/onnxruntime/providers.h"
 #include "onnxscope/machine/roofline.h"
 #include "onnxscope/measure/timing.h"
 
 namespace onnxscope {
 namespace {
-
-// A trace names no version, and does not tell a single thread from a release that kept no thread statistics.
-Report::Engine engine_of_trace(const Timeline& timeline) {
-  std::vector<std::string> providers;
-  for (const Timeline::Kernel& kernel : timeline.kernels) {
-    if (!kernel.provider.empty() && std::ranges::count(providers, kernel.provider) == 0)
-      providers.push_back(kernel.provider);
-    if (providers.size() == 8) break;
-  }
-  // onnxruntime lists the CPU last, as the one to fall back on.
-  std::ranges::stable_partition(providers, [](const std::string& name) { return name != "CPUExecutionProvider"; });
-  return {.name = "onnxruntime", .provider = list_of(providers), .threads = timeline.pool_threads};
-}
 
 Analysis analyze_as_traced(const Timeline& timeline, const TraceOptions& options) {
   Analysis analysis;

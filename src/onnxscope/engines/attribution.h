@@ -8,9 +8,6 @@
 
 namespace onnxscope {
 
-enum class KernelRole { kCompute, kLayout, kUnmatched };
-enum class MatchBasis { kEngine, kTensor, kName, kIndex, kOrder, kNone };
-
 struct KernelMatch {
   KernelRole role = KernelRole::kUnmatched;
   MatchBasis basis = MatchBasis::kNone;

@@ -36,8 +36,8 @@ void check_machine(const Report::Machine& machine) {
       std::ranges::count(machine.peaks, "float32", &Report::Machine::Peak::dtype) > 0 && !machine.bandwidths.empty(),
       R"(a machine needs at least {{"peaks": [{{"dtype": "float32", "gflops": 100}}], )"
       R"("bandwidths": [{{"level": "memory", "gbps": 20}}]}})");
-  require(machine.device == "cpu" || machine.device == "gpu", R"("device" must be "cpu" or "gpu", not '{}')",
-          machine.device);
+  require(machine.device == DeviceKind::kCpu || machine.device == DeviceKind::kGpu,
+          R"("device" must be "cpu" or "gpu", not '{}')", machine.device);
   require(machine.threads >= 1, R"("threads" must be at least 1)");
   for (const Report::Machine::Peak& peak : machine.peaks) {
     check_rates(peak.gflops_one_thread, peak.gflops, "gflops", peak.dtype);

@@ -82,7 +82,7 @@ class MachineRoofs {
 double as_amount(Report::Count count) { return static_cast<double>(count.value_or(0)); }
 
 void judge_by_roof(Report::Kernel& kernel, const MachineRoofs& roofs) {
-  if (kernel.bytes == 0 && kernel.flops == 0) kernel.bound = "overhead";
+  if (kernel.bytes == 0 && kernel.flops == 0) kernel.bound = KernelBound::kOverhead;
   if (!kernel.gbps || !kernel.flops) return;
   const double time_us = as_amount(kernel.bytes) / *kernel.gbps / 1e3;  // the one that its rates were taken over
   const double spared_macs = kernel.executed_macs ? as_amount(kernel.macs) - as_amount(kernel.executed_macs) : 0;
@@ -95,9 +95,9 @@ void judge_by_roof(Report::Kernel& kernel, const MachineRoofs& roofs) {
   kernel.roof_fraction = least->us() / time_us;
   kernel.saving_us = std::max(time_us - least->us(), 0.0);
   if (kernel.too_short && *kernel.roof_fraction < 0.5) {
-    kernel.bound = "overhead";
+    kernel.bound = KernelBound::kOverhead;
   } else {
-    kernel.bound = least->compute_us >= least->memory_us ? "compute" : "memory";
+    kernel.bound = least->compute_us >= least->memory_us ? KernelBound::kCompute : KernelBound::kMemory;
   }
 }
 
@@ -134,16 +134,12 @@ Report::Measure latency_bound(const Report& report, const MachineRoofs& roofs) {
 
 }  // namespace
 
-bool is_cpu_provider(std::string_view provider) {
-  return provider.empty() || contains_any(lowercase(provider), {"cpu", "builtin", "xnnpack", "dnnl", "aclexecution"});
-}
-
 void apply_roofline(Report& report) {
   if (!report.machine) return;
   const MachineRoofs roofs(report);
-  const bool cpu = report.machine->device == "cpu";
   for (Report::Kernel& kernel : report.kernels) {
-    if (kernel.time_source != "launch" && is_cpu_provider(kernel.provider) == cpu) judge_by_roof(kernel, roofs);
+    if (kernel.time_source != TimeSource::kLaunch && kernel.device == report.machine->device)
+      judge_by_roof(kernel, roofs);
   }
   warn_of_kernels_above_roof(report);
   if (report.totals && report.kernels.empty()) report.totals->latency_bound_us = latency_bound(report, roofs);

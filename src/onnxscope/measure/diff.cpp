@@ -22,10 +22,12 @@ bool was_timed(const Report& report) { return report.latency && report.latency->
 Report::Change compare_exactly(std::string name, std::string unit, Report::Measure before, Report::Measure after) {
   Report::Change change{.name = std::move(name), .unit = std::move(unit), .before = before, .after = after};
   if (!before || !after) {
-    change.verdict = before ? "removed" : "added";
+    change.verdict = before ? ChangeVerdict::kRemoved : ChangeVerdict::kAdded;
     return change;
   }
-  change.verdict = *after == *before ? "same" : *after > *before ? "worse" : "better";
+  change.verdict = *after == *before  ? ChangeVerdict::kSame
+                   : *after > *before ? ChangeVerdict::kWorse
+                                      : ChangeVerdict::kBetter;
   if (*before > 0) change.change = *after / *before - 1;
   return change;
 }
@@ -128,8 +130,8 @@ std::vector<Report::Change> compare_nodes(const Report& before, const Report& af
 
 void rank_changes(std::vector<Report::Change>& changes) {
   std::ranges::stable_sort(changes, std::greater(), [](const Report::Change& change) {
-    return std::tuple(change.verdict != "noise" && change.verdict != "same", change.unit != "bytes",
-                      std::abs(change.after.value_or(0) - change.before.value_or(0)));
+    return std::tuple(change.verdict != ChangeVerdict::kNoise && change.verdict != ChangeVerdict::kSame,
+                      change.unit != "bytes", std::abs(change.after.value_or(0) - change.before.value_or(0)));
   });
 }
 
@@ -210,7 +212,7 @@ const Report::Change& headline(const Report& diff) {
 
 bool exceeds(const Report& diff, double fraction) {
   const Report::Change& change = headline(diff);
-  if (change.verdict != "worse") return false;
+  if (change.verdict != ChangeVerdict::kWorse) return false;
   const Report::Measure least = change.change_low ? change.change_low : change.change;
   return !least || *least > fraction;
 }

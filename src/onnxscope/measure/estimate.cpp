@@ -68,11 +68,11 @@ TimeEstimate estimate_time(const Report::Kernel& kernel, int64_t runs) {
 }
 
 Report::Change compare_times(const TimeEstimate& before, const TimeEstimate& after) {
-  Report::Change change{.unit = "us", .before = before.us, .after = after.us, .verdict = "noise"};
+  Report::Change change{.unit = "us", .before = before.us, .after = after.us, .verdict = ChangeVerdict::kNoise};
   if (before.us > 0) change.change = after.us / before.us - 1;
   if (!before.margin_us || !after.margin_us) return change;
   if (std::abs(after.us - before.us) > std::hypot(*before.margin_us, *after.margin_us)) {
-    change.verdict = after.us > before.us ? "worse" : "better";
+    change.verdict = after.us > before.us ? ChangeVerdict::kWorse : ChangeVerdict::kBetter;
   }
   if (!change.change) return change;
   // Fieller's interval for a ratio, which has no upper end where `before` might be zero.
@@ -82,7 +82,8 @@ Report::Change compare_times(const TimeEstimate& before, const TimeEstimate& aft
   change.change_low = std::max((ratio - reach) / (1 - b * b), 0.0) - 1;
   change.change_high = (ratio + reach) / (1 - b * b) - 1;
   const bool negligible = *change.change_low > -kNegligibleChange && *change.change_high < kNegligibleChange;
-  if (change.verdict == "noise" && (negligible || after.us == before.us)) change.verdict = "same";
+  if (change.verdict == ChangeVerdict::kNoise && (negligible || after.us == before.us))
+    change.verdict = ChangeVerdict::kSame;
   return change;
 }
 

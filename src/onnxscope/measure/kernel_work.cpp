@@ -132,8 +132,8 @@ KernelWork work_of_shapes(const Timeline::Kernel& kernel, const Timeline::Signat
       work.macs = checked_mul(*contracted, checked_product(signature.outputs[0].shape));
       work.flops = checked_mul(*work.macs, 2);
     }
-    const bool copies = contains_any(kernel.op_type, {"Reorder", "Memcpy"}) || kernel.op_type == "Cast" ||
-                        kernel.op_type == "Transpose";
+    const bool copies =
+        kernel.conversion != Conversion::kNone || kernel.op_type == "Cast" || kernel.op_type == "Transpose";
     if (copies || (work.macs && signature.inputs.size() > 1 && signature.inputs[1].shape.size() > 1)) {
       work.bytes = bytes_of_operands(signature);
     }

@@ -59,7 +59,8 @@ LineUpKeys keys_of_kernels(const Report& report, bool through_nodes) {
     }
     if (!own.empty()) continue;
     // The names of added kernels hold counters, which any change to the model shifts.
-    own.push_back(kernel.role == "layout" && through_nodes ? "added " + kernel.op_type : "kernel " + kernel.name);
+    own.push_back(kernel.role == KernelRole::kLayout && through_nodes ? "added " + kernel.op_type
+                                                                      : "kernel " + kernel.name);
   }
   return keys;
 }

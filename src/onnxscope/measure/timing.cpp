@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <string>
 #include <string_view>
@@ -14,7 +13,6 @@
 #include "onnxscope/analysis/twins.h"
 #include "onnxscope/base/statistics.h"
 #include "onnxscope/base/units.h"
-#include "onnxscope/engines/onnxruntime/matching/fusions.h"
 #include "onnxscope/measure/kernel_work.h"
 #include "onnxscope/measure/typical_run.h"
 #include "onnxscope/report/groups.h"
@@ -22,10 +20,6 @@
 
 namespace onnxscope {
 namespace {
-
-constexpr std::array<std::string_view, 3> kRoleNames = {"compute", "layout", "unmatched"};
-constexpr std::array<std::string_view, 6> kBasisNames = {"engine", "tensor", "name", "index", "order", "none"};
-constexpr std::array<std::string_view, 3> kTimeSourceNames = {"host", "device", "launch"};
 
 Report::Latency latency_of(const Timeline& timeline, const TimelineStatistics& statistics) {
   Report::Latency latency{.runs = std::ssize(statistics.runs),
@@ -54,7 +48,7 @@ Report::Kernel timed_kernel(const Timeline& timeline, const KernelStatistics& me
                         .op_type = source.op_type,
                         .provider = source.provider,
                         .module = module_of(source.name),
-                        .time_source = std::string(kTimeSourceNames[static_cast<int>(measured.source)]),
+                        .time_source = measured.source,
                         .calls = measured.calls,
                         .median_us = measured.own_us.median,
                         .p90_us = measured.own_us.p90,
@@ -62,7 +56,9 @@ Report::Kernel timed_kernel(const Timeline& timeline, const KernelStatistics& me
                         .spread = measured.own_us.spread,
                         .first_run_us = measured.first_run_us,
                         .too_short = measured.too_short,
-                        .block_medians_us = block_medians(measured.samples_us)};
+                        .block_medians_us = block_medians(measured.samples_us),
+                        .device = source.device,
+                        .conversion = source.conversion};
   if (measured.signature != Timeline::kNone) {
     kernel.input_shapes = describe(timeline.signatures[measured.signature].inputs);
     kernel.output_shapes = describe(timeline.signatures[measured.signature].outputs);
@@ -77,12 +73,12 @@ Report::Kernel timed_kernel(const Timeline& timeline, const KernelStatistics& me
 
 // Without a model, only the engine's own additions give themselves away.
 KernelMatch match_without_model(const Timeline::Kernel& kernel) {
-  return {.role = is_conversion(kernel) ? KernelRole::kLayout : KernelRole::kCompute};
+  return {.role = kernel.conversion != Conversion::kNone ? KernelRole::kLayout : KernelRole::kCompute};
 }
 
 void add_match(Report::Kernel& kernel, const KernelMatch& match, const Report& report) {
-  kernel.role = kRoleNames[static_cast<int>(match.role)];
-  kernel.basis = kBasisNames[static_cast<int>(match.basis)];
+  kernel.role = match.role;
+  kernel.basis = match.basis;
   kernel.nodes.assign(match.nodes.begin(), match.nodes.end());
   kernel.aliases = match.aliases;
   if (match.chief == kAbsent) return;
@@ -133,7 +129,7 @@ void add_removed_nodes(Report& report, const Analysis& analysis) {
   std::vector<bool> twin_placed(twins.size());
   bool any_unmatched = false;
   for (const Report::Kernel& kernel : report.kernels) {
-    any_unmatched |= kernel.role == "unmatched";
+    any_unmatched |= kernel.role == KernelRole::kUnmatched;
     for (const int64_t id : kernel.nodes) {
       placed[id] = twin_placed[twins[id]] = true;
       scope_ran[graph.nodes()[id].scope] = true;
@@ -148,11 +144,12 @@ void add_removed_nodes(Report& report, const Analysis& analysis) {
       return value == kAbsent || (!graph.value(value).is_output && graph.consumers(value).empty());
     });
     const bool costs_nothing = report.nodes[node.id].flops == 0 && report.nodes[node.id].bytes == 0;
-    const char* reason = node.scope != kMainScope && !scope_ran[node.scope] ? "not-run"
-                         : !on_data                                         ? "folded"
-                         : unused || costs_nothing || twin_placed[twins[node.id]] || (!any_unmatched && macs == 0)
-                             ? "removed"
-                             : "unplaced";
+    using enum RemovalReason;
+    const RemovalReason reason =
+        node.scope != kMainScope && !scope_ran[node.scope]                                        ? kNotRun
+        : !on_data                                                                                ? kFolded
+        : unused || costs_nothing || twin_placed[twins[node.id]] || (!any_unmatched && macs == 0) ? kRemoved
+                                                                                                  : kUnplaced;
     report.removed_nodes.push_back({node.id, reason, macs});
   }
 }

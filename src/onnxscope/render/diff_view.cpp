@@ -70,7 +70,8 @@ void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptio
 
   std::vector<const Report::Change*> shown;
   for (const Report::Change& change : diff.kernels) {
-    if (options.top == 0 || (change.verdict != "same" && change.verdict != "noise")) shown.push_back(&change);
+    if (options.top == 0 || (change.verdict != ChangeVerdict::kSame && change.verdict != ChangeVerdict::kNoise))
+      shown.push_back(&change);
   }
   const char* noun = timed ? "kernel" : "node";
   Document::Section table;

@@ -72,7 +72,7 @@ std::string startup_line(const Report::Latency& latency) {
 std::string kernels_line(const Report& report) {
   const Report::Latency& latency = *report.latency;
   if (!latency.kernels_us) return "";
-  const auto share_as = [&](std::string_view role, std::string_view words) {
+  const auto share_as = [&](KernelRole role, std::string_view words) {
     double share = 0;
     for (const Report::Kernel& kernel : report.kernels) share += kernel.role == role ? kernel.share : 0;
     return share >= 0.0005 ? fmt::format("{} {}", percent_text(share), words) : "";
@@ -81,7 +81,7 @@ std::string kernels_line(const Report& report) {
   return sentence_of(
       {fmt::format("{} in kernels and {} outside any{}", time_text(*latency.kernels_us),
                    known_text(latency.outside_kernels_us, time_text), timed_apart ? ", with the profiler on" : ""),
-       share_as("layout", "on layout"), share_as("unmatched", "unmatched")},
+       share_as(KernelRole::kLayout, "on layout"), share_as(KernelRole::kUnmatched, "unmatched")},
       "; ");
 }
 
@@ -157,7 +157,7 @@ std::string fused_operators(const Report& report, const Report::Kernel& kernel) 
 }
 
 std::string marked_time(const Report::Kernel& kernel) {
-  return (kernel.time_source == "launch" ? "*" : kernel.too_short ? "~" : "") + time_text(kernel.median_us);
+  return (kernel.time_source == TimeSource::kLaunch ? "*" : kernel.too_short ? "~" : "") + time_text(kernel.median_us);
 }
 
 std::vector<size_t> dearest_kernels(Document::Section& table, const Report& report, const ViewOptions& options) {
@@ -170,10 +170,10 @@ void add_kernel_notes(Document::Section& table, const Report& report, const std:
     return std::ranges::any_of(shown, [&](size_t i) { return test(report.kernels[i]); });
   };
   if (any([](auto& kernel) { return kernel.too_short; })) table.notes.emplace_back("~ too short to time reliably");
-  if (any([](auto& kernel) { return kernel.time_source == "launch"; })) {
+  if (any([](auto& kernel) { return kernel.time_source == TimeSource::kLaunch; })) {
     table.notes.emplace_back("* the time to launch it on the device, not to compute it");
   }
-  if (any([](auto& kernel) { return kernel.time_source == "device"; }))
+  if (any([](auto& kernel) { return kernel.time_source == TimeSource::kDevice; }))
     table.notes.emplace_back("times are the device's, where it reported any");
   if (any([](auto& kernel) { return kernel.parent.has_value(); })) {
     table.notes.emplace_back("OWNER › KERNEL runs in a subgraph, whose time is not in its owner's");

@@ -175,6 +175,7 @@ class FieldList {
     field("threads", &engine.threads);
     field("host", &engine.host, kNull);
     list("options", engine.options);
+    field("device", &engine.device, kOmit);
   }
 
   void of(Report::Phase& phase) {
@@ -256,6 +257,8 @@ class FieldList {
     field("pool_share", &kernel.pool_share);
     field("pool_wait_us", &kernel.pool_wait_us);
     field("allocator_peak_bytes", &kernel.allocator_peak_bytes);
+    field("device", &kernel.device, kOmit);
+    field("conversion", &kernel.conversion, kOmit);
     object("counters", kernel.counters);
     list("aliases", kernel.aliases, kOmit);
   }

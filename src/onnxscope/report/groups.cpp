@@ -58,7 +58,7 @@ std::vector<Report::Group> group_rows(const Report& report, std::string_view by,
     group.share = group.share.value_or(0) + kernel.share;
     if (report.nodes.empty()) group.params.reset();
     for (const int64_t node : kernel.nodes) add_count(group.params, report.nodes[node].params);
-    has_launch_times[group.name] |= kernel.time_source == "launch";
+    has_launch_times[group.name] |= kernel.time_source == TimeSource::kLaunch;
   }
   for (size_t id = 0; !report.latency && id < report.nodes.size(); ++id) {
     add_count(add(node_key(report.nodes[id], by, depth), report.nodes[id]).params, report.nodes[id].params);

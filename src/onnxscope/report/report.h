@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "onnxscope/base/warning.h"
+#include "onnxscope/report/words.h"
 
 namespace onnxscope {
 
@@ -109,6 +110,7 @@ struct Report {
     Count threads;
     std::string host;  // the processor, where the run was on this machine
     std::vector<Property> options;
+    Word<DeviceKind> device;  // that it was asked to compute on
   };
 
   struct Phase {
@@ -145,13 +147,13 @@ struct Report {
     std::string label;  // the one that the user knows: its chief node's, where it has one
     std::string op_type, provider, module;
     std::vector<int64_t> nodes;
-    std::string role;   // "compute", "layout" or "unmatched"
-    std::string basis;  // of the match: "engine", "tensor", "name", "index", "order" or "none"
+    Word<KernelRole> role;
+    Word<MatchBasis> basis;
     std::vector<Alias> aliases;
     Count parent;  // the position of the kernel whose subgraph holds it
     std::string input_shapes, output_shapes;
 
-    std::string time_source;  // "host", "device" or "launch"
+    Word<TimeSource> time_source;
     double calls = 0, median_us = 0, p90_us = 0, total_us = 0, spread = 0, share = 0;
     Measure first_run_us;
     bool too_short = false;
@@ -160,17 +162,20 @@ struct Report {
     Count macs, executed_macs, flops, bytes, weight_bytes;
     std::string dtype;  // that its arithmetic is done in
     Measure gflops, gbps, intensity, roof_fraction, saving_us;
-    std::string bound;  // "compute", "memory" or "overhead"
+    Word<KernelBound> bound;
 
     Measure pool_share, pool_wait_us;
     Count allocator_peak_bytes;
     std::optional<Counters> counters;
+
+    Word<DeviceKind> device;
+    Word<Conversion> conversion;
   };
 
   // An original node that is in no kernel.
   struct RemovedNode {
     int64_t id = 0;
-    std::string reason;  // "folded", "removed", "not-run" or "unplaced"
+    Word<RemovalReason> reason;
     Count macs;
   };
 
@@ -194,7 +199,7 @@ struct Report {
     };
 
     std::string name, instruction_set;
-    std::string device = "cpu";  // or "gpu", for any accelerator
+    Word<DeviceKind> device = DeviceKind::kCpu;
     int64_t threads = 1;
     std::vector<Peak> peaks;
     std::vector<Bandwidth> bandwidths;
@@ -210,7 +215,7 @@ struct Report {
     std::string name, op_type, unit;  // "us", "bytes" or "count"
     Measure before, after;
     Measure change, change_low, change_high;  // fractions of `before`, with a 95% interval
-    std::string verdict;                      // "worse", "better", "same", "noise", "added" or "removed"
+    Word<ChangeVerdict> verdict;
   };
 
   struct Diff {

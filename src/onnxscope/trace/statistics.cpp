@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <string_view>
 #include <utility>
@@ -16,13 +15,6 @@ namespace {
 
 using Id = Timeline::Id;
 constexpr Id kNone = Timeline::kNone;
-
-// These providers queue a kernel's work and return before it is done.
-bool only_launches(std::string_view provider) {
-  constexpr std::array<std::string_view, 8> kQueueing = {"CUDA", "ROCM",     "Tensorrt", "NvTensorRT",
-                                                         "Dml",  "MIGraphX", "WebGpu",   "JsExecution"};
-  return std::any_of(kQueueing.begin(), kQueueing.end(), [&](auto prefix) { return provider.starts_with(prefix); });
-}
 
 void raise_to(std::optional<Timeline::Memory>& most, const Timeline::Memory& memory) {
   const Timeline::Memory before = most.value_or(memory);
@@ -142,8 +134,7 @@ class KernelMeasurer {
   // Where a device reports, a kernel without events of its own (a Reshape) gave it nothing to do.
   TimeSource source_of(Id kernel) const {
     if (has_device_time_[kernel]) return TimeSource::kDevice;
-    return !any_device_time_ && only_launches(timeline_.kernels[kernel].provider) ? TimeSource::kLaunch
-                                                                                  : TimeSource::kHost;
+    return !any_device_time_ && timeline_.kernels[kernel].only_launches ? TimeSource::kLaunch : TimeSource::kHost;
   }
 
   bool same_shapes(Id a, Id b) const {
@@ -165,7 +156,7 @@ void warn_of_launch_times(const Timeline& timeline, TimelineStatistics& result) 
   if (launched == result.kernels.end()) return;
   result.warnings.push_back(
       {"launch-time", fmt::format("the trace has no device events, so the times of {} kernels are launch times, not "
-                                  "computing times, and no rates are shown: profile with a build of onnxruntime that "
+                                  "computing times, and no rates are shown: profile with a build of the engine that "
                                   "has device profiling switched on",
                                   timeline.kernels[launched->kernel].provider)});
 }

@@ -17,13 +17,6 @@ struct RunSelection {
   std::optional<int64_t> runs;    // measured after those: by default all
 };
 
-// What a kernel's time is the time of.
-enum class TimeSource {
-  kHost,
-  kDevice,  // its device events, added up
-  kLaunch,  // handing work to a device that reported nothing: no rate follows from it
-};
-
 struct KernelStatistics {
   Timeline::Id kernel = Timeline::kNone;
   Timeline::Id signature = Timeline::kNone;  // of its last measured execution

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "onnxscope/base/warning.h"
+#include "onnxscope/trace/kernel_kind.h"
 
 namespace onnxscope {
 
@@ -26,7 +27,7 @@ struct Timeline {
     bool operator==(const Operand&) const = default;
   };
 
-  // onnxruntime's lists are not positional: they omit absent inputs, non-tensors and pre-packed weights.
+  // These lists are not positional: an engine may omit absent inputs, non-tensors and pre-packed weights.
   struct Signature {
     std::vector<Operand> inputs, outputs;
 
@@ -40,6 +41,9 @@ struct Timeline {
     int64_t index = -1;          // its slot in the engine's graph, where known
     Id signature = kNone;        // that of its last execution
     std::vector<int64_t> nodes;  // the original nodes that it computes; only the built-in runtime knows them
+    DeviceKind device = DeviceKind::kCpu;
+    bool only_launches = false;  // it queues its work, and returns before that is done
+    Conversion conversion = Conversion::kNone;
   };
 
   struct PoolUse {

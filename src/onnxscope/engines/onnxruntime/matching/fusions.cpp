@@ -109,10 +109,7 @@ bool is_among(std::string_view op_type, std::string_view op_types) {
   return false;
 }
 
-bool is_conversion(const Timeline::Kernel& kernel) {
-  return is_among(kernel.op_type, "ReorderInput ReorderOutput MemcpyFromHost MemcpyToHost") ||
-         (kernel.op_type == "Cast" && kernel.name.starts_with(kPrecisionCastPrefix));
-}
+bool is_conversion(const Timeline::Kernel& kernel) { return kernel.conversion != Conversion::kNone; }
 
 bool may_be_layout(std::string_view op_type) {
   return is_among(op_type, "Transpose Reshape Cast Identity Squeeze Unsqueeze QuantizeLinear DequantizeLinear");

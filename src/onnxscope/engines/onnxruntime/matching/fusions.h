@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "onnxscope/engines/onnxruntime/providers.h"
 #include "onnxscope/trace/timeline.h"
 
 // What onnxruntime's optimisers make of a graph's nodes.
@@ -28,9 +29,6 @@ struct Fusion {
   std::span<const FusionStep> tail;  // in order, each optional
   Part part = Part::kWhole;
 };
-
-// The prefix of the casts and tensors with which float16 is emulated.
-inline constexpr std::string_view kPrecisionCastPrefix = "InsertedPrecisionFreeCast_";
 
 // The likeliest first. The result may refer to `kernel`.
 std::vector<Fusion> fusions_of(const Timeline::Kernel& kernel);

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/engines/onnxruntime/providers.h"
 #include "onnxscope/engines/onnxruntime/trace/event_fields.h"
 #include "onnxscope/engines/onnxruntime/trace/event_names.h"
 #include "onnxscope/engines/onnxruntime/trace/event_stream.h"
@@ -145,6 +146,7 @@ class EventCollector::Batch : public EventBatch {
                                        .op_type = std::string(event.op_type),
                                        .provider = std::string(event.provider),
                                        .index = event.node_index});
+      classify(log_.timeline.kernels.back());
     }
     return id;
   }
