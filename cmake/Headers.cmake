@@ -23,6 +23,7 @@ set(ONNXSCOPE_HEADERS
     commands/profile.h
     commands/sweep.h
     commands/trace.h
+    engines/onnxruntime/options.h
     engines/onnxruntime/trace/reader.h
     format/data_type.h
     format/file_kind.h

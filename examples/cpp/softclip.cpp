@@ -1,4 +1,4 @@
-// Teaches onnxscope an operator of one's own, then counts and runs a model that uses it.
+// Teaches onnxscope an operator of one's own, then counts, runs and profiles a model that uses it.
 
 #include <onnxscope/onnxscope.h>
 
@@ -37,6 +37,9 @@ void demonstrate() {
 
   KernelTable kernels = KernelTable::standard();
   kernels.add({"example", "Softclip", make_softclip});
+  const ProfileOptions options{.inputs = {.dims = {{"batch", 4096}}}, .engine = "builtin", .kernels = &kernels};
+  std::cout << '\n' << render_terminal(profile(graph, {}, options, operators));
+
   const RuntimeSession session(graph, {.operators = &operators, .kernels = &kernels});
   const Tensor x = Tensor::from_doubles(std::vector{1.0, 1.0}, {1, 2});
   const Tensor y = session.run({{"x", x}}).front().tensor;

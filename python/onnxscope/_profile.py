@@ -40,6 +40,7 @@ def profile(
     custom_op_libraries: Iterable[File] = (),
     save_trace: File | None = None,
     save_optimized: File | None = None,
+    timeout: float | None = None,
 ) -> Report:
     """Runs a model, given as a path, bytes or a ModelProto, and reports where the time goes and why.
 
@@ -51,8 +52,9 @@ def profile(
         perfetto: saves the timeline for ui.perfetto.dev.
         machine: a file with the limits to judge by, in place of this machine's.
         sweep: "threads" or a dimension, and values to profile one after another: `("batch", [1, 8, 32])`.
-        python: the interpreter that has onnxruntime, by default this one. It and the later arguments are for
-            onnxruntime alone.
+        timeout: the seconds after which an engine is given up, for opening the model and for each run.
+        python: the interpreter that has onnxruntime, by default this one. It and the arguments up to
+            `save_optimized` are for onnxruntime alone.
     """
     swept, swept_values = sweep or ("", ())
     report = native.profile(
@@ -76,5 +78,6 @@ def profile(
         custom_op_libraries=custom_op_libraries,
         save_trace=save_trace,
         save_optimized=save_optimized,
+        timeout=timeout,
     )
     return Report(report)

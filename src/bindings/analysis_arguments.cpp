@@ -7,7 +7,7 @@
 #include "bindings/data.h"
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
-#include "onnxscope/commands/cost.h"
+#include "onnxscope/machine/machine.h"
 #include "onnxscope/ops/rules.h"
 
 namespace onnxscope::python {
@@ -66,6 +66,10 @@ InputOptions input_options_from(nb::handle inputs) {
   for (const auto& [name, array] : nb::cast<nb::dict>(inputs[2]))
     options.values[nb::cast<std::string>(name)] = tensor_from(array);
   return options;
+}
+
+std::optional<Report::Machine> machine_from(nb::handle path) {
+  return path.is_none() ? std::nullopt : std::optional(load_machine(path_from(path)));
 }
 
 OperatorTable operators_for(const Graph& graph) {

@@ -1,16 +1,21 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "bindings/bindings.h"
 #include "onnxscope/analysis/inputs.h"
 #include "onnxscope/base/file.h"
 #include "onnxscope/base/function_ref.h"
+#include "onnxscope/report/report.h"
 
 namespace onnxscope::python {
 
 // From the tuple of three dicts that onnxscope._inputs.input_options gives.
 InputOptions input_options_from(nb::handle inputs);
+
+// From a path, or None.
+std::optional<Report::Machine> machine_from(nb::handle path);
 
 // The standard table, with the operators that Python has registered for this graph's nodes. Make and drop it with the
 // GIL; its rules take that themselves.

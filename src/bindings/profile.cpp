@@ -15,7 +15,6 @@
 #include "bindings/models.h"
 #include "onnxscope/commands/any_report.h"
 #include "onnxscope/machine/machine.h"
-#include "onnxscope/machine/roofline.h"
 #include "onnxscope/measure/diff.h"
 #include "onnxscope/render/netron.h"
 
@@ -39,7 +38,6 @@ OnnxruntimeOptions onnxruntime_options_from(const nb::dict& given) {
 }
 
 Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& given) {
-  const Path machine = path_or_empty(given["machine"]);
   const ProfileOptions options{
       .inputs = input_options_from(inputs),
       .engine = option_of<std::string>(given, "engine"),
@@ -48,10 +46,11 @@ Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& give
       .warmup = option_of<std::optional<int64_t>>(given, "warmup"),
       .counters = option_of<bool>(given, "counters"),
       .perfetto = path_or_empty(given["perfetto"]),
-      .machine = machine.empty() ? std::nullopt : std::optional(load_machine(machine)),
+      .machine = machine_from(given["machine"]),
       .sweep = {option_of<std::string>(given, "sweep"), option_of<std::vector<int64_t>>(given, "sweep_values")},
       .onnxruntime = onnxruntime_options_from(given),
       .default_python = path_or_empty(given["default_python"]),
+      .timeout_s = option_of<std::optional<double>>(given, "timeout"),
   };
   Report report;
   with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable& operators) {
@@ -76,10 +75,6 @@ void bind_profile(nb::module_& core) {
   });
   module.def(
       "machine", [] { return Report{.command = "machine", .machine = remeasure_machine()}; }, WithoutGil());
-  module.def("apply_roofline", [](Report& report, nb::handle machine) {
-    report.machine = load_machine(path_from(machine));
-    apply_roofline(report);
-  });
   module.def("save_netron", [](const Report& report, nb::handle name) {
     const Path path = path_from(name);
     const nb::gil_scoped_release released;

@@ -28,6 +28,8 @@ struct Command {
 
 int64_t parse_integer(std::string_view text, int64_t least = 0);
 
+double parse_seconds(std::string_view text);
+
 // Throws unless `text` is among the choices.
 const std::string& one_of(const std::string& text, std::initializer_list<std::string_view> choices);
 

@@ -67,6 +67,8 @@ void add_run_options(Command& command, ProfileOptions& given) {
         [&](Text text) { given.sweep = parse_sweep(text); }},
        {"--machine", "FILE", "Limits to judge by, in place of this machine's",
         [&](Text text) { given.machine = load_machine(text); }},
+       {"--timeout", "SECONDS", "Give up on an engine that takes longer to open the model, or for one run",
+        [&](Text text) { given.timeout_s = parse_seconds(text); }},
        {"--counters", "", "Add the threads' and the processor's statistics", [&](Text) { given.counters = true; }},
        {"--perfetto", "FILE", "Save the timeline for ui.perfetto.dev", [&](Text text) { given.perfetto = text; }}});
 }

@@ -104,6 +104,7 @@ def built(tmp_path_factory):
 def test_the_example_builds_against_the_installed_library(built):
     output = call(built("examples/cpp") / "softclip")
     assert "4*batch" in output
+    assert re.search(r"^clip +Softclip +~?[\d.]+ [µm]s", output, re.MULTILINE)
     assert output.endswith("y = 0.5, 0.75\n")
 
 

@@ -2,7 +2,6 @@ import os
 from typing import Any
 
 from onnxscope._core import cost as native
-from onnxscope._core import profile
 from onnxscope._inputs import Dims, Shapes, Values, input_options
 from onnxscope._report import Report
 
@@ -22,9 +21,7 @@ def analyze(
     `dims` binds named dimensions, `shapes` gives inputs' shapes and `values` their contents. With `symbolic`, each node
     gets its formulas too. With the file of a `machine`, the totals get a lower bound on latency.
     """
-    report = Report(native.analyze(model, input_options(dims, shapes, values), symbolic))
-    if machine is not None:
-        profile.apply_roofline(report._native, machine)
+    report = Report(native.analyze(model, input_options(dims, shapes, values), symbolic, machine))
     return report if by == "node" else report.grouped(by)
 
 

@@ -4,19 +4,22 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 #include <utility>
 
+#include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 
 namespace onnxscope {
 namespace {
 
-// onnxruntime's profiler formats a node's shapes inside the interval that it times. More than this is noise.
+// A profiler may format a node's shapes inside the interval that it times. More than this is noise.
 constexpr double kMostProfilerUsPerCall = 5;
 
 }  // namespace
 
-FindingSearch::FindingSearch(Report& report) : report_(report), blamed_(report.kernels.size()) {
+FindingSearch::FindingSearch(Report& report, const EngineHabits& habits)
+    : report_(report), habits_(habits), blamed_(report.kernels.size()) {
   double calls = 0, profiled_us = 0;
   for (const Report::Kernel& kernel : report.kernels) {
     calls += kernel.calls;
@@ -54,6 +57,12 @@ std::string FindingSearch::evidence(const KernelPositions& kernels) const {
                      percent_text(total_us_ > 0 ? time_us / total_us_ : 0),
                      kernels.size() == 1 ? ":" : "; the slowest is",
                      slowest.label.empty() ? slowest.name : slowest.label);
+}
+
+std::string FindingSearch::operators_among(const KernelPositions& kernels) const {
+  std::set<std::string> names;
+  for (const int64_t position : kernels) names.insert(kernel(position).op_type);
+  return list_of(std::vector(names.begin(), names.end()), 5);
 }
 
 void FindingSearch::add(Report::Finding finding) {

@@ -5,23 +5,22 @@
 #include <vector>
 
 #include "onnxscope/base/function_ref.h"
+#include "onnxscope/engines/habits.h"
 #include "onnxscope/report/report.h"
 
 namespace onnxscope {
-
-struct Analysis;
 
 using KernelPositions = std::vector<int64_t>;
 
 // What the rules that make findings share. A kernel is blamed once, so that savings add up: specific rules go first.
 class FindingSearch {
  public:
-  explicit FindingSearch(Report& report);
+  explicit FindingSearch(Report& report, const EngineHabits& habits = {});
 
   const Report& report() const { return report_; }
   const Report::Kernel& kernel(int64_t position) const { return report_.kernels[position]; }
   bool is_blamed(int64_t position) const { return blamed_[position]; }
-  bool on_builtin_engine() const { return report_.engine && report_.engine->name == "builtin"; }
+  const EngineHabits& habits() const { return habits_; }
 
   // Among those that no finding has blamed yet.
   KernelPositions select(FunctionRef<bool(const Report::Kernel&)> wanted) const;
@@ -33,16 +32,16 @@ class FindingSearch {
 
   // "3 kernels, 1.20 ms, 15.0% of the time; the slowest is 'conv1'"
   std::string evidence(const KernelPositions& kernels) const;
+  // "Add, Cast and 3 more"
+  std::string operators_among(const KernelPositions& kernels) const;
 
   void add(Report::Finding finding);
 
  private:
   Report& report_;
+  EngineHabits habits_;
   std::vector<bool> blamed_;
   double profiler_us_per_call_ = 0, total_us_ = 0;
 };
-
-// The rules that need the original graph.
-void find_graph_faults(FindingSearch& search, const Analysis& analysis);
 
 }  // namespace onnxscope

@@ -4,7 +4,7 @@
 #include <set>
 #include <span>
 
-#include "onnxscope/advice/finding_search.h"
+#include "onnxscope/advice/families.h"
 #include "onnxscope/analysis/analysis.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
@@ -113,6 +113,8 @@ std::vector<int64_t> kernel_of_each_node(const Report& report, const Graph& grap
   return positions;
 }
 
+std::string or_else(std::string_view remedy) { return remedy.empty() ? "" : fmt::format(", or {}", remedy); }
+
 void find_unfused(FindingSearch& search, const Analysis& analysis, const FusiblePattern& pattern) {
   const std::vector<int64_t> kernel_of = kernel_of_each_node(search.report(), *analysis.graph);
   ChainMatcher matcher(analysis);
@@ -139,10 +141,7 @@ void find_unfused(FindingSearch& search, const Analysis& analysis, const Fusible
               fmt::format("{} runs as separate steps in {} ({})", pattern.title, counted(places, "place"),
                           search.evidence(kernels)),
               fmt::format("Export with opset {} or later, so that it is one {} node{}", pattern.first_opset,
-                          pattern.fused_op_type,
-                          search.on_builtin_engine()
-                              ? ""
-                              : ", or fuse it with `python -m onnxruntime.transformers.optimizer` and --opt-level all"),
+                          pattern.fused_op_type, or_else(search.habits().to_fuse)),
               saving_us, kernels});
 }
 
@@ -163,8 +162,8 @@ void find_dequantized_weights(FindingSearch& search, const Analysis& analysis) {
   });
   if (!search.matters(search.time_of(kernels), 0.03)) return;
   search.add({"weights-dequantized", fmt::format("Weights are dequantised on every run ({})", search.evidence(kernels)),
-              "Quantise the activations too, so that integer kernels take these weights, or have them dequantised "
-              "once, at the price of memory: --session-option session.disable_quant_qdq=1",
+              "Quantise the activations too, so that integer kernels take these weights" +
+                  or_else(search.habits().to_dequantize_once),
               search.time_of(kernels), kernels});
 }
 
@@ -178,9 +177,8 @@ void find_shape_arithmetic(FindingSearch& search, const Analysis& analysis) {
   search.add({"shape-arithmetic",
               fmt::format("Values that depend only on the inputs' shapes are computed on every run ({})",
                           search.evidence(kernels)),
-              fmt::format("Fix {} when exporting, or with `python -m onnxruntime.tools.make_dynamic_shape_fixed`, so "
-                          "that the engine folds them",
-                          list_of(names, 4)),
+              fmt::format("Fix {} when exporting{}, so that the engine folds them", list_of(names, 4),
+                          or_else(search.habits().to_fix_sizes)),
               search.time_of(kernels), kernels});
 }
 
@@ -190,6 +188,23 @@ void find_graph_faults(FindingSearch& search, const Analysis& analysis) {
   find_dequantized_weights(search, analysis);
   find_shape_arithmetic(search, analysis);
   for (const FusiblePattern& pattern : fusible_patterns()) find_unfused(search, analysis, pattern);
+}
+
+void find_duplicate_weights(FindingSearch& search) {
+  const Report::Weight* largest = nullptr;
+  int64_t copies = 0, bytes = 0, all_bytes = 0;
+  for (const Report::Weight& weight : search.report().weights) {
+    all_bytes += weight.bytes;
+    if (weight.duplicate_of.empty()) continue;
+    if (largest == nullptr) largest = &weight;
+    ++copies;
+    bytes += weight.bytes;
+  }
+  if (largest == nullptr || bytes < std::max<int64_t>(all_bytes / 20, 64 << 10)) return;
+  search.add({.kind = "duplicate-weights",
+              .message = fmt::format("{} of the weights are stored twice ({}; '{}' equals '{}')", bytes_text(bytes),
+                                     counted(copies, "tensor"), largest->value.name, largest->duplicate_of),
+              .remedy = "Keep one initializer and let every node read it, which saves memory and loading time"});
 }
 
 }  // namespace onnxscope

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "onnxscope/analysis/annotation.h"
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/large_vector.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/commands/model_report.h"
 #include "onnxscope/format/load.h"
+#include "onnxscope/machine/roofline.h"
 #include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope {
@@ -167,6 +169,16 @@ Report cost_report(const Analysis& analysis, const Path& path, bool symbolic) {
   add_totals(report, analysis);
   add_weights(report, analysis);
   report.memory = memory_section(analysis);
+  return report;
+}
+
+Report count_costs(const std::shared_ptr<const Graph>& graph, const Path& path, const CostOptions& options,
+                   const OperatorTable& operators) {
+  const Analysis analysis = naming_file(path, [&] { return analyze(graph, options.inputs, operators); });
+  Report report = naming_file(path, [&] { return cost_report(analysis, path, options.symbolic); });
+  report.machine = options.machine;
+  apply_roofline(report);
+  if (!options.save_shapes.empty()) save_with_shapes(analysis, path, options.save_shapes);
   return report;
 }
 

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,20 +11,12 @@
 #include "onnxscope/analysis/inputs.h"
 #include "onnxscope/base/file.h"
 #include "onnxscope/commands/sweep.h"
+#include "onnxscope/engines/onnxruntime/options.h"
 #include "onnxscope/report/report.h"
 
 namespace onnxscope {
 
-struct OnnxruntimeOptions {
-  Path python;
-  std::string provider;   // "CUDAExecutionProvider", or just "cuda"
-  std::string opt_level;  // "disable", "basic", "extended" or "all"
-  std::map<std::string, std::string> provider_options, session_options;
-  std::vector<Path> custom_op_libraries;
-  Path save_trace, save_optimized;
-
-  bool operator==(const OnnxruntimeOptions&) const = default;
-};
+class KernelTable;
 
 struct ProfileOptions {
   InputOptions inputs;
@@ -41,9 +32,12 @@ struct ProfileOptions {
   Path default_python;             // in place of the one beside this program, and python3 on the path
 
   std::function<void(std::string_view step)> progress;
+
+  std::optional<double> timeout_s;       // for opening a session, and for each run
+  const KernelTable* kernels = nullptr;  // for the built-in engine: a copy of the standard table, with rows of your own
 };
 
-// Runs the model, and says where the time goes. `path` is the file that the graph came from, if there is one.
+// Runs the model, and says where the time goes. `path` is only what the report calls it, and may be empty.
 Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, const ProfileOptions& options = {},
                const OperatorTable& operators = OperatorTable::standard());
 

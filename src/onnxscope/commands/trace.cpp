@@ -10,7 +10,8 @@
 #include "onnxscope/base/text.h"
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/inspect.h"
-#include "onnxscope/engines/attribution.h"
+#include "onnxscope/engines/onnxruntime/habits.h"
+#include "onnxscope/engines/onnxruntime/matching/attribute.h"
 #include "onnxscope/engines/onnxruntime/providers.h"
 #include "onnxscope/machine/roofline.h"
 #include "onnxscope/measure/timing.h"
@@ -85,7 +86,7 @@ Report trace_report(const Timeline& timeline, const TraceOptions& options) {
   report.engine = engine_of_trace(timeline);
   report.machine = options.machine;
   apply_roofline(report);
-  add_findings(report, analysis ? &*analysis : nullptr);
+  add_findings(report, kOnnxruntimeHabits, analysis ? &*analysis : nullptr);
   if (!options.filters.empty()) filter_kernels(report, options.filters);
   return report;
 }

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -191,27 +190,6 @@ void add_timing(Report& report, const Timeline& timeline, const TimelineStatisti
     if (warnings != nullptr) report.warnings.insert(report.warnings.end(), warnings->begin(), warnings->end());
   }
   warn_of_varying_shapes(report, statistics);
-}
-
-Attribution attribution_from_engine(const Timeline& timeline, const Analysis& analysis) {
-  const auto weight = [&](int64_t id) {
-    const NodeCost& cost = analysis.concrete.inference.costs[id];
-    return std::tuple(cost.macs.constant().value_or(0), cost.flops.constant().value_or(0));
-  };
-  Attribution attribution;
-  std::vector<bool> taken(analysis.graph->nodes().size());
-  for (const Timeline::Kernel& kernel : timeline.kernels) {
-    KernelMatch& match = attribution.kernels.emplace_back(KernelMatch{KernelRole::kLayout, MatchBasis::kEngine});
-    if (kernel.nodes.empty()) continue;
-    match.role = KernelRole::kCompute;
-    match.chief = static_cast<NodeId>(*std::ranges::max_element(kernel.nodes, {}, weight));
-    for (const int64_t id : kernel.nodes) {
-      if (!taken[id]) match.nodes.push_back(static_cast<NodeId>(id));
-      taken[id] = true;
-    }
-    std::ranges::sort(match.nodes);
-  }
-  return attribution;
 }
 
 }  // namespace onnxscope

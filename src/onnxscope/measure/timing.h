@@ -14,7 +14,4 @@ namespace onnxscope {
 void add_timing(Report& report, const Timeline& timeline, const TimelineStatistics& statistics,
                 const Analysis* analysis = nullptr, const Attribution* attribution = nullptr);
 
-// For the built-in runtime, whose kernels know their nodes.
-Attribution attribution_from_engine(const Timeline& timeline, const Analysis& analysis);
-
 }  // namespace onnxscope

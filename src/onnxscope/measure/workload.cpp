@@ -15,6 +15,9 @@
 
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/text.h"
+#include "onnxscope/format/load.h"
+#include "onnxscope/format/stored_tensors.h"
+#include "onnxscope/format/tensor_data.h"
 #include "onnxscope/kernels/convert.h"
 
 namespace onnxscope {
@@ -142,6 +145,14 @@ void assume_settings(Analysis& analysis, InputOptions options, const OperatorTab
 }
 
 }  // namespace
+
+void require_weights(const ModelProto& model, const Path& path) {
+  for (const TensorProto* tensor : stored_tensors(model)) {
+    if (is_loaded(*tensor)) continue;
+    if (!path.empty()) load_model(path, {.no_copy = true});  // which throws, naming the file that is missing
+    check_payload_size(*tensor);
+  }
+}
 
 Workload prepare_workload(const std::shared_ptr<const Graph>& graph, const InputOptions& options,
                           const OperatorTable& operators) {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "onnxscope/analysis/analysis.h"
+#include "onnxscope/base/file.h"
 #include "onnxscope/runtime/session.h"
 
 namespace onnxscope {
@@ -11,7 +12,12 @@ namespace onnxscope {
 struct Workload {
   Analysis analysis;
   NamedValues inputs;
+
+  bool overrides_initializers() const { return inputs.size() > analysis.graph->main().inputs.size(); }
 };
+
+// Throws unless every weight is loaded. `path` may be empty.
+void require_weights(const ModelProto& model, const Path& path);
 
 // Makes up the inputs that were not given, the same each time, to suit their types and names.
 Workload prepare_workload(const std::shared_ptr<const Graph>& graph, const InputOptions& options,

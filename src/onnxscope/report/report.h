@@ -229,6 +229,8 @@ struct Report {
   };
 
   struct Sweep {
+    static constexpr std::string_view kThreads = "threads";  // any other parameter is a dimension
+
     std::string parameter;
     std::vector<SweepPoint> points;
   };

@@ -28,11 +28,13 @@ constexpr int kInterruptPollMs = 100;
 constexpr int kCannotExecute = 127;
 
 // Between fork and exec, only async-signal-safe calls are allowed.
-[[noreturn]] void become_child(char* const* arguments, int channel, int log, [[maybe_unused]] pid_t parent) {
+[[noreturn]] void become_child(char* const* arguments, char* const* environment, int channel, int log,
+                               [[maybe_unused]] pid_t parent) {
 #ifdef __linux__
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(kCannotExecute);
 #endif
+  setpgid(0, 0);
   std::signal(SIGINT, SIG_IGN);
   // Either may already have one of the numbers that they are to get, if our own standard streams are closed.
   channel = fcntl(channel, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -40,12 +42,13 @@ constexpr int kCannotExecute = 127;
   dup2(channel, STDIN_FILENO);
   dup2(log, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
-  execv(arguments[0], arguments);
+  execve(arguments[0], arguments, environment);
   _exit(kCannotExecute);
 }
 
 int kill_and_reap(pid_t child) {
-  kill(child, SIGKILL);
+  kill(-child, SIGKILL);
+  kill(child, SIGKILL);  // in case it has no group yet
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   return status;
@@ -56,6 +59,17 @@ bool has_ended(pid_t child) {
   return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
+std::vector<char*> environment_with(const std::vector<std::string>& defaults) {
+  std::vector<char*> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.push_back(*entry);
+  for (const std::string& entry : defaults) {
+    if (std::getenv(entry.substr(0, entry.find('=')).c_str()) == nullptr)
+      entries.push_back(const_cast<char*>(entry.c_str()));
+  }
+  entries.push_back(nullptr);
+  return entries;
+}
+
 bool is_executable(const Path& path) {
   std::error_code missing;
   return std::filesystem::is_regular_file(path, missing) && access(path.c_str(), X_OK) == 0;
@@ -63,10 +77,12 @@ bool is_executable(const Path& path) {
 
 }  // namespace
 
-ChildProcess::ChildProcess(const Path& program, const std::vector<std::string>& arguments, const Path& log) {
+ChildProcess::ChildProcess(const Path& program, const std::vector<std::string>& arguments, const Path& log,
+                           const std::vector<std::string>& defaults) {
   std::vector<char*> words{const_cast<char*>(program.c_str())};
   for (const std::string& argument : arguments) words.push_back(const_cast<char*>(argument.c_str()));
   words.push_back(nullptr);
+  const std::vector<char*> environment = environment_with(defaults);
 
   const Descriptor output(open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   std::array<int, 2> ends{};
@@ -77,14 +93,17 @@ ChildProcess::ChildProcess(const Path& program, const std::vector<std::string>& 
   const pid_t parent = getpid();
   id_ = fork();
   if (id_ < 0) fail_system("start", program.native());
-  if (id_ == 0) become_child(words.data(), far_end.get(), output.get(), parent);
+  if (id_ == 0) become_child(words.data(), environment.data(), far_end.get(), output.get(), parent);
 }
 
 ChildProcess::~ChildProcess() {
   if (id_ > 0) kill_and_reap(id_);
 }
 
-void ChildProcess::send(std::string_view line) const {
+void ChildProcess::pause() { paused_ = id_ > 0 && kill(-id_, SIGSTOP) == 0; }
+
+void ChildProcess::send(std::string_view line) {
+  if (std::exchange(paused_, false)) kill(-id_, SIGCONT);
   const std::string text = fmt::format("{}\n", line);
   for (std::string_view rest = text; !rest.empty();) {
     const ssize_t count = ::send(channel_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);

@@ -12,19 +12,23 @@
 namespace onnxscope {
 
 // A program that we talk with in lines of text, both ways over its standard input. It is killed with this object, and
-// with this process. Ctrl-C is ours to handle: the child ignores it.
+// with this process. It leads a process group of its own, so that Ctrl-C is ours to handle.
 class ChildProcess {
  public:
-  // What it prints goes to `log`.
-  ChildProcess(const Path& program, const std::vector<std::string>& arguments, const Path& log);
+  // What it prints goes to `log`. Its environment is ours, and those "NAME=VALUE" of `defaults` that ours does not set.
+  ChildProcess(const Path& program, const std::vector<std::string>& arguments, const Path& log,
+               const std::vector<std::string>& defaults = {});
   ~ChildProcess();
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
 
   ProcessId id() const { return id_; }
 
+  // Stops all of its threads, spinning or not, until the next `send`.
+  void pause();
+
   // A child that has gone shows in the next `receive`.
-  void send(std::string_view line) const;
+  void send(std::string_view line);
   // Nothing once it has hung up.
   std::optional<std::string> receive();
 
@@ -33,6 +37,7 @@ class ChildProcess {
 
  private:
   ProcessId id_ = -1;
+  bool paused_ = false;
   Descriptor channel_;
   std::string received_;
 };

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "onnxscope/base/error.h"
@@ -18,8 +19,17 @@
 namespace onnxscope {
 namespace {
 
+// Tells a file from one that has replaced it, and from itself after a write.
+auto identity_of(const struct stat& status) {
+  return std::tuple(status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
 struct Unmap {
+  const void* start;
   size_t size;
+  Path file;
+  struct stat status;
+
   void operator()(void* mapping) const { munmap(mapping, size); }
 };
 
@@ -46,7 +56,10 @@ Bytes InputFile::map() const {
   if (size_ > 0) {
     void* address = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file_.get(), 0);
     if (address == MAP_FAILED) fail_system("map", path_.native());
-    return {std::shared_ptr<void>(address, Unmap{size_}), address, size_};
+    std::error_code nameless;
+    Unmap mapped{address, size_, std::filesystem::canonical(path_, nameless)};
+    fstat(file_.get(), &mapped.status);
+    return {std::shared_ptr<void>(address, std::move(mapped)), address, size_};
   }
   std::string contents;
   std::array<char, 1 << 16> block;
@@ -60,6 +73,14 @@ Bytes InputFile::map() const {
     check_interrupt();
   }
   return Bytes::from_string(std::move(contents));
+}
+
+std::optional<FilePlace> place_in_file(const Bytes& bytes) {
+  const Unmap* mapped = std::get_deleter<Unmap>(bytes.owner());
+  struct stat now {};
+  if (mapped == nullptr || stat(mapped->file.c_str(), &now) != 0 || identity_of(now) != identity_of(mapped->status))
+    return std::nullopt;
+  return FilePlace{mapped->file, static_cast<uint64_t>(bytes.data() - static_cast<const std::byte*>(mapped->start))};
 }
 
 void release_mapped_pages(const Bytes& bytes) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "onnxscope/base/bytes.h"
@@ -28,6 +29,15 @@ class InputFile {
   Descriptor file_;
   size_t size_ = 0;
 };
+
+struct FilePlace {
+  Path file;  // absolute, and without links
+  uint64_t offset = 0;
+};
+
+// Where another process would find `bytes`. Nothing unless they lie in a mapped file that is still at its path,
+// unchanged.
+std::optional<FilePlace> place_in_file(const Bytes& bytes);
 
 // Where `bytes` lie in a mapped file, takes their pages out of this process's resident memory. They stay readable.
 void release_mapped_pages(const Bytes& bytes);

@@ -1,5 +1,6 @@
 #include "onnxscope/base/os/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <cstdlib>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/os/cores.h"
 
 namespace onnxscope {
 namespace {
@@ -28,6 +30,22 @@ void advise_huge_pages(std::span<std::byte> memory) {
   const size_t skipped = -reinterpret_cast<uintptr_t>(memory.data()) % kHugePage;
   if (memory.size() < skipped + kHugePage) return;
   madvise(memory.data() + skipped, (memory.size() - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+}
+
+std::optional<ResidentMemory> resident_memory(ProcessId process) {
+  const std::string status = read_setting(fmt::format("/proc/{}/status", process));
+  const size_t now = status.find("VmRSS:"), peak = status.find("VmHWM:");
+  if (now == std::string::npos || peak == std::string::npos) return std::nullopt;
+  const auto bytes_at = [&](size_t key) {
+    return 1024 * std::strtoll(&status[status.find(':', key) + 1], nullptr, 10);
+  };
+  return ResidentMemory{bytes_at(now), bytes_at(peak)};
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
 #endif
 }
 

@@ -16,6 +16,12 @@ TemporaryFolder::TemporaryFolder() {
   path_ = name;
 }
 
+bool TemporaryFolder::is_full() const {
+  constexpr uintmax_t kNextToNothing = 1 << 20;
+  std::error_code unknown;
+  return std::filesystem::space(path_, unknown).available < kNextToNothing;
+}
+
 TemporaryFolder::~TemporaryFolder() {
   std::error_code harmless;
   std::filesystem::remove_all(path_, harmless);

@@ -15,6 +15,10 @@ class TemporaryFolder {
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
   Path operator/(std::string_view name) const { return path_ / name; }
+  const Path& path() const { return path_; }
+
+  // Whether its file system has next to no space left.
+  bool is_full() const;
 
  private:
   Path path_;

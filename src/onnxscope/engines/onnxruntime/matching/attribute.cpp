@@ -1,4 +1,4 @@
-#include "onnxscope/engines/attribution.h"
+#include "onnxscope/engines/onnxruntime/matching/attribute.h"
 
 #include <fmt/format.h>
 

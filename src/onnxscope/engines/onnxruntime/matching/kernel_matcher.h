@@ -9,6 +9,22 @@
 #include "onnxscope/engines/onnxruntime/matching/node_ledger.h"
 #include "onnxscope/engines/onnxruntime/matching/order_match.h"
 
+// onnxruntime rewrites a model before it runs it, and its trace names only the kernels that came out. The matcher works
+// back from those to the original nodes, kernel by kernel in the order in which they ran. Its words:
+//
+//   anchor   a tensor of the optimised model that has kept an original tensor's name. It says exactly where a kernel
+//   ends. seed     the node that a kernel's name points to: "conv1" for "conv1_nchwc". Used where there is no anchor.
+//   core     the node that a kernel is built around, such as a Conv; its tail is what it absorbed after that, such as
+//   an
+//            Add and a Relu. Together they are its chain, which grows from the seed. Without a seed, the order matcher
+//            picks the chain by operator, shape and what has run before.
+//   roots    the nodes in which a kernel ends, by anchor or by chain. The kernel gets them, and all that lies between
+//   them
+//            and the results of earlier kernels.
+//   ledger   which kernel has each node. Seeds are reserved in it beforehand, so that no earlier kernel swallows one.
+//   chief    the node whose name the kernel is shown under.
+//   twins    nodes that do the same to the same inputs, of which onnxruntime runs one.
+//   owner    the If, Loop or Scan whose subgraph holds a kernel.
 namespace onnxscope {
 
 // Fixes each kernel by the original nodes that it ends in, and gives it what lies between those and the kernels that

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "onnxscope/engines/attribution.h"
+#include "onnxscope/engines/onnxruntime/matching/attribute.h"
 #include "onnxscope/engines/onnxruntime/matching/name_index.h"
 #include "onnxscope/engines/onnxruntime/matching/operand_fit.h"
 

@@ -1,0 +1,62 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "onnxscope/advice/families.h"
+#include "onnxscope/base/text.h"
+
+namespace onnxscope {
+
+void find_provider_fallback(FindingSearch& search) {
+  const Report& report = search.report();
+  const auto elsewhere = std::ranges::find_if(
+      report.kernels, [](const Report::Kernel& kernel) { return kernel.device == DeviceKind::kGpu; });
+  if (elsewhere == report.kernels.end() && (!report.engine || report.engine->device != DeviceKind::kGpu)) return;
+  const std::string& provider = elsewhere != report.kernels.end() ? elsewhere->provider : report.engine->provider;
+  const KernelPositions kernels = search.select([](const Report::Kernel& kernel) {
+    return kernel.device == DeviceKind::kCpu || kernel.conversion == Conversion::kTransfer;
+  });
+  if (!search.matters(search.time_of(kernels), 0.05)) return;
+  search.add({"provider-fallback",
+              fmt::format("{} leaves work to the CPU, with the copies that this needs: {} ({})", provider,
+                          search.operators_among(kernels), search.evidence(kernels)),
+              fmt::format("Replace these operators, or change their element types or opset, to ones that {} supports",
+                          provider),
+              search.time_of(kernels), kernels});
+}
+
+void find_emulated_float16(FindingSearch& search) {
+  const bool inside = search.habits().converts_float16_inside_kernels;
+  const KernelPositions kernels = search.select([&](const Report::Kernel& kernel) {
+    const bool converts = inside ? kernel.macs > 0 : kernel.op_type == "Cast" && kernel.nodes.empty();
+    return converts && kernel.device == DeviceKind::kCpu &&
+           contains_any(kernel.dtype + kernel.input_shapes + kernel.output_shapes, {"float16"});
+  });
+  if (!search.matters(search.time_of(kernels), inside ? 0.25 : 0.02)) return;
+  search.add({"float16-emulated",
+              fmt::format("float16 is converted to float32 and back to be computed on this CPU ({})",
+                          search.evidence(kernels)),
+              "Run the float32 model on a CPU, or an int8 one where size matters",
+              inside ? std::nullopt : Report::Measure(search.time_of(kernels)), inside ? KernelPositions() : kernels});
+}
+
+void find_layout_overhead(FindingSearch& search) {
+  const KernelPositions kernels = search.select([](const Report::Kernel& kernel) {
+    return kernel.role == KernelRole::kLayout || kernel.op_type == "Transpose" || kernel.op_type == "Cast" ||
+           kernel.conversion == Conversion::kReorder;
+  });
+  const double time_us = search.time_of(kernels);
+  if (!search.matters(time_us, 0.10)) return;
+  const KernelPositions reorders =
+      search.select([](const Report::Kernel& kernel) { return kernel.conversion == Conversion::kReorder; });
+  search.add({"layout-overhead",
+              fmt::format("Data is only rearranged or converted by {} ({})", search.operators_among(kernels),
+                          search.evidence(kernels)),
+              search.time_of(reorders) > time_us / 2
+                  ? std::string(search.habits().against_reorders)
+                  : "Keep one layout and one element type through the model: export it channels-first, and move "
+                    "transposes and casts of inputs and outputs to where the data is made",
+              time_us, kernels});
+}
+
+}  // namespace onnxscope
