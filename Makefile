@@ -7,6 +7,8 @@ PIP := $(BIN)/python -m pip install --quiet
 SANITIZED = PATH="$(abspath $(BIN)):$$PATH" CXX=clang++-$(LLVM) tools/sanitized_build.sh
 SOURCES = $(shell find src tests benchmarks examples -name '*.cpp' -o -name '*.h')
 MODEL ?= build/demo.onnx
+export ORT_DISABLE_TELEMETRY = 1
+export OPENVINO_TELEMETRY_OPTOUT = 1
 
 .PHONY: demo test lint sanitize fuzz format install wheel sdist clean
 

@@ -18,6 +18,8 @@ from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
+os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1")
+
 COMMAND = shutil.which("onnxscope", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
 CACHE = Path(os.environ.get("ONNXSCOPE_BENCHMARK_CACHE", Path(tempfile.gettempdir()) / "onnxscope-benchmarks"))
 

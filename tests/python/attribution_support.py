@@ -88,9 +88,11 @@ def tensors_of(path, names, feeds):
 
 
 def without_padding(tensor, like):
-    """onnxruntime stores channels in blocks of 8 or 16, and pads the last."""
+    """onnxruntime stores channels in blocks of 8 or 16, and pads the last. With AVX-512 the blocks may have an axis."""
     if tensor.size == like.size:
         return [tensor]
+    if tensor.ndim == like.ndim + 1:
+        tensor = tensor.reshape(len(tensor), -1, *like.shape[2:])
     batch, channels, height, width = tensor.shape
     blocked = (tensor.reshape(batch, -1, height, width, size) for size in (8, 16) if channels % size == 0)
     return [np.moveaxis(each, 4, 2).reshape(tensor.shape)[:, : like.shape[1]] for each in blocked]

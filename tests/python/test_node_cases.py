@@ -1,4 +1,6 @@
-"""Each of the onnx package's node cases passes, or is refused by name: none gives a wrong result."""
+"""Each of the onnx package's node cases passes, or is one of those known to be refused by name: none gives a wrong result."""
+
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -7,6 +9,8 @@ import pytest
 from node_cases import node_cases
 from onnxscope import UnsupportedError
 from onnxscope.runtime import backend
+
+REFUSED = Path(__file__).with_name("refused_node_cases.txt").read_text().split()
 
 
 def assert_matches(actual, expected, rtol, atol):
@@ -46,11 +50,12 @@ def test_case(case, request):
     if case.name == "test_attention_4d_causal_fp16_expanded":
         reason = "2 of 192 values are two float16 steps off: the reference rounds inside Softmax, and we do not"
         request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
-    try:
-        prepared = backend.prepare(case.model)
-    except UnsupportedError as refusal:
-        assert any(f"{name}:" in str(refusal) for name in op_types(onnx.load_from_string(case.model).graph))
-        pytest.skip(f"refused:{str(refusal).partition(':')[2]}")
+    if case.name in REFUSED:
+        with pytest.raises(UnsupportedError) as refusal:
+            backend.prepare(case.model)
+        assert any(f"{name}:" in str(refusal.value) for name in op_types(onnx.load_from_string(case.model).graph))
+        return
+    prepared = backend.prepare(case.model)
     for inputs, given in case.data_sets:
         expected = {"y": exact_inverse_dft(inputs["x"])} if case.name.startswith("test_dft_inverse") else given
         # The second run reuses the plans and the memory of the first, but draws new random numbers.

@@ -39,5 +39,5 @@ def test_model_agrees_with_onnxruntime(name):
     feeds = random_feeds(CASES[name]["inputs"])
     expected = reference(with_unsigned_filters(path), feeds)
     half = any(value.dtype == np.float16 for value in feeds.values())
-    for threads in 1, 3:
-        assert_agree(session_of(path, threads).run(feeds), expected, 1e-2 if half else 2e-4)
+    for threads, fuse in (1, True), (3, True), (2, False):
+        assert_agree(session_of(path, threads, fuse=fuse).run(feeds), expected, 1e-2 if half else 2e-4)
