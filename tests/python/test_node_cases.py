@@ -1,4 +1,4 @@
-"""Each of the onnx package's node cases passes, or is one of those known to be refused by name: none gives a wrong result."""
+"""Each of the onnx package's node cases passes, or is listed and refused by name: none gives a wrong result."""
 
 from pathlib import Path
 

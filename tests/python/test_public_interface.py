@@ -42,7 +42,8 @@ def members(name, item):
         return  # a message, which the onnx package pins
     if inspect.isclass(item):
         fields = [field.name for field in dataclasses.fields(item)] if dataclasses.is_dataclass(item) else []
-        for member in sorted({*vars(item), *getattr(item, "__annotations__", {}), *fields}):
+        own = {member for base in item.__mro__ if "onnxscope.runtime" in base.__module__ for member in vars(base)}
+        for member in sorted({*vars(item), *own, *getattr(item, "__annotations__", {}), *fields}):
             if member == "__init__" or not member.startswith("_"):
                 yield from members(f"{name}.{member}", getattr(item, member, None))
 

@@ -1,7 +1,8 @@
 """Runs ONNX models on the built-in runtime, in which every parallel region can be measured."""
 
 from onnxscope.runtime import backend
-from onnxscope.runtime._context import KernelContext, Opset, RuntimeContext, default_opset, tensor_from_proto
+from onnxscope.runtime._context import KernelContext, RuntimeContext, tensor_from_proto
+from onnxscope.runtime._opset import Opset, default_opset
 from onnxscope.runtime._regions import ParallelRegionCollector, ParallelRegionEvent, ParallelRegionReport, WorkerShare
 from onnxscope.runtime._session import KernelInfo, RuntimeParameters, RuntimeSession, RuntimeSessionOptions, operators
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from onnxscope._errors import InputError
 from onnxscope.onnx import ModelProto, NodeProto, ValueInfoProto, helper
-from onnxscope.runtime._context import Opset
+from onnxscope.runtime._opset import Opset
 
 
 def _declare(name: str, value: Any) -> ValueInfoProto:

@@ -6,8 +6,8 @@ import numpy as np
 
 from onnxscope._core import runtime as native
 from onnxscope._errors import InputError
-from onnxscope.runtime._context import RuntimeContext
 from onnxscope.runtime._regions import ParallelRegionCollector, ParallelRegionReport, report_from
+from onnxscope.runtime._values import NamedValues
 
 
 @dataclass
@@ -79,12 +79,12 @@ class RuntimeSession:
         """What is left of the model after constants were folded and nodes fused."""
         return tuple(map(KernelInfo._make, self._native.kernels()))
 
-    def run(self, inputs: Mapping[str, Any] | RuntimeContext) -> dict[str, Any]:
+    def run(self, inputs: Mapping[str, Any] | NamedValues) -> dict[str, Any]:
         """Every output by name. A tensor is an array, a sequence a list of arrays, and an empty optional `None`.
 
-        Given a context, it takes the inputs from there and adds the outputs to it.
+        Given a `RuntimeContext`, it takes the inputs from there and adds the outputs to it.
         """
-        if isinstance(inputs, RuntimeContext):
+        if isinstance(inputs, NamedValues):
             outputs = self.run({name: inputs.get(name) for name in self._input_names if name in inputs})
             for name, value in outputs.items():
                 inputs.set(name, value)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from onnxscope._errors import InputError, UnsupportedError
-from onnxscope.runtime._context import KernelContext, RuntimeContext, default_opset
+from onnxscope.runtime._context import KernelContext, RuntimeContext
+from onnxscope.runtime._opset import default_opset
 from onnxscope.runtime._session import RuntimeSession, RuntimeSessionOptions
 
 __all__ = ["BackendRep", "Outputs", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
