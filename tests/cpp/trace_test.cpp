@@ -228,7 +228,7 @@ TEST(TraceReader, SurvivesDamageAnywhere) {
       try {
         const Timeline timeline = parse_trace(Bytes::from_string(text));
         EXPECT_LE(compute_statistics(timeline).kernels.size(), 2);
-        EXPECT_THAT(to_perfetto(timeline), testing::EndsWith("]}\n"));
+        EXPECT_THAT(to_perfetto(timeline), testing::EndsWith("]\n}\n"));
         ++readable;
       } catch (const Error& error) {
         EXPECT_EQ(error.kind(), ErrorKind::kBadInput);

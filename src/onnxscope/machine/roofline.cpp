@@ -138,8 +138,8 @@ void apply_roofline(Report& report) {
   if (!report.machine) return;
   const MachineRoofs roofs(report);
   for (Report::Kernel& kernel : report.kernels) {
-    if (kernel.time_source != TimeSource::kLaunch && kernel.device == report.machine->device)
-      judge_by_roof(kernel, roofs);
+    const bool ran_on_it = (kernel.device == DeviceKind::kGpu) == (report.machine->device == DeviceKind::kGpu);
+    if (kernel.time_source != TimeSource::kLaunch && ran_on_it) judge_by_roof(kernel, roofs);
   }
   warn_of_kernels_above_roof(report);
   if (report.totals && report.kernels.empty()) report.totals->latency_bound_us = latency_bound(report, roofs);
