@@ -14,7 +14,7 @@
 #include "bindings/keywords.h"
 #include "bindings/models.h"
 #include "onnxscope/commands/any_report.h"
-#include "onnxscope/machine/machine.h"
+#include "onnxscope/commands/machine.h"
 #include "onnxscope/measure/diff.h"
 #include "onnxscope/render/netron.h"
 
@@ -73,8 +73,7 @@ void bind_profile(nb::module_& core) {
     const nb::gil_scoped_release released;
     return report_of_file(path, options);
   });
-  module.def(
-      "machine", [] { return Report{.command = "machine", .machine = remeasure_machine()}; }, WithoutGil());
+  module.def("machine", machine_report, WithoutGil());
   module.def("save_netron", [](const Report& report, nb::handle name) {
     const Path path = path_from(name);
     const nb::gil_scoped_release released;

@@ -1,4 +1,4 @@
-#include "onnxscope/machine/machine.h"
+#include "onnxscope/commands/machine.h"
 
 #include <memory>
 
@@ -9,10 +9,10 @@
 namespace onnxscope::cli {
 namespace {
 
-Report::Machine measure_with_progress() {
+Report measure_with_progress() {
   ProgressLine progress;
   progress.show("measuring this machine");
-  return remeasure_machine();
+  return machine_report();
 }
 
 }  // namespace
@@ -24,7 +24,7 @@ Command machine_command() {
                   {"onnxscope machine", "onnxscope machine -o server.json"},
                   {},
                   [output] {
-                    Report report{.command = "machine", .machine = measure_with_progress()};
+                    Report report = measure_with_progress();
                     emit(report, *output);
                     return kDone;
                   }};

@@ -66,6 +66,7 @@ std::string FindingSearch::operators_among(const KernelPositions& kernels) const
 }
 
 void FindingSearch::add(Report::Finding finding) {
+  if (is_disturbed()) finding.saving_us.reset();
   std::ranges::stable_sort(finding.kernels, std::greater(),
                            [&](int64_t position) { return kernel(position).median_us; });
   for (const int64_t position : finding.kernels) blamed_[position] = true;

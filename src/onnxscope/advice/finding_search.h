@@ -19,6 +19,8 @@ class FindingSearch {
 
   const Report& report() const { return report_; }
   const Report::Kernel& kernel(int64_t position) const { return report_.kernels[position]; }
+  // Then the times say what a model spends its time on, but not how long that takes or how well threads share it.
+  bool is_disturbed() const { return report_.latency && report_.latency->disturbed; }
   bool is_blamed(int64_t position) const { return blamed_[position]; }
   const EngineHabits& habits() const { return habits_; }
 

@@ -9,7 +9,8 @@ namespace onnxscope {
 
 void find_slow_first_run(FindingSearch& search, const Report::Latency& latency) {
   const double steady_us = std::max(latency.median_us.value_or(0), latency.profiled_median_us.value_or(0));
-  if (steady_us <= 0 || latency.first_run_us < std::max(3 * steady_us, steady_us + 20'000)) return;
+  if (search.is_disturbed() || steady_us <= 0 || latency.first_run_us < std::max(3 * steady_us, steady_us + 20'000))
+    return;
   search.add({.kind = "slow-first-run",
               .message = fmt::format("The first run takes {}, {} times as long as a later one",
                                      time_text(*latency.first_run_us), number_text(*latency.first_run_us / steady_us)),

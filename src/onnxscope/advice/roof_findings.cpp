@@ -28,6 +28,7 @@ std::string below_roof_remedy(std::string_view op_type, bool memory_bound) {
 }  // namespace
 
 void find_kernels_below_roof(FindingSearch& search) {
+  if (search.is_disturbed()) return;
   std::map<std::string_view, KernelPositions> by_operator;
   for (const int64_t position : search.select([](const Report::Kernel& kernel) {
          return kernel.roof_fraction && *kernel.roof_fraction < kFarBelowRoof && kernel.bound != KernelBound::kOverhead;

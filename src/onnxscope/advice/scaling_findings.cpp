@@ -56,6 +56,7 @@ void find_poor_scaling(FindingSearch& search, const Report::Sweep& sweep, const 
 }  // namespace
 
 void find_scaling_faults(FindingSearch& search, std::span<const Report> reports) {
+  if (std::ranges::any_of(reports, [](const Report& report) { return report.latency->disturbed; })) return;
   const Report::Sweep& sweep = *search.report().sweep;
   if (sweep.parameter == Report::Sweep::kThreads) find_slower_with_threads(search, sweep, reports);
   find_poor_scaling(search, sweep, reports.front());

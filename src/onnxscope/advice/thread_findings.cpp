@@ -61,6 +61,7 @@ void find_thread_faults(FindingSearch& search) {
          .remedy = fmt::format("Use --threads {}", report.machine->threads)});
     return;
   }
+  if (search.is_disturbed()) return;
   find_single_threaded(search, static_cast<double>(threads));
   find_uneven_threads(search);
 }

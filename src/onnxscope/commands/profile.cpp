@@ -1,6 +1,7 @@
 #include "onnxscope/commands/profile.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include "onnxscope/engines/choice.h"
 #include "onnxscope/machine/machine.h"
 #include "onnxscope/machine/roofline.h"
+#include "onnxscope/measure/disturbance.h"
 #include "onnxscope/measure/run_budget.h"
 #include "onnxscope/measure/run_counters.h"
 #include "onnxscope/measure/tracing.h"
@@ -40,6 +42,7 @@ struct PlainRuns {
   double startup_us = 0;
   std::vector<double> warmup_us, samples_us;
   std::optional<Usage> usage;
+  Contention contention;
 };
 
 void announce(const ProfileOptions& options, std::string_view step) {
@@ -60,11 +63,13 @@ PlainRuns run_plainly(Session& session, const NamedValues& inputs, const Profile
 
   std::optional<ProcessMeter> meter;
   if (options.counters) meter.emplace(session.process());
+  const ContentionMeter contention(session.process());
   if (runs.warmup_us.empty()) append_runs(runs.samples_us, session, inputs, 1);
   const int64_t count =
       options.runs.value_or(kLatencyBudget.runs_of((runs.warmup_us.empty() ? runs.samples_us : runs.warmup_us).back()));
   announce(options, fmt::format("Timing {}", counted(count, "run")));
   append_runs(runs.samples_us, session, inputs, count - std::ssize(runs.samples_us));
+  runs.contention = contention.read();
   if (meter) runs.usage = meter->read();
   return runs;
 }
@@ -120,13 +125,16 @@ Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, cons
                                                           .onnxruntime = options.onnxruntime});
   const PlainRuns plain = run_plainly(*session, workload.inputs, options);
   announce(options, "Profiling");
+  const ContentionMeter while_profiling(session->process());
   const Timeline timeline =
       add_traced_runs(report, *session, workload,
                       {.runs = options.runs.value_or(kProfilingBudget.runs_of(median(plain.samples_us))),
                        .warm_up = options.warmup != 0,
                        .counters = options.counters});
+  const std::array contention{plain.contention, while_profiling.read()};
   session.reset();  // so that none of its threads is left to disturb the measuring of the machine
   take_plain_latency(*report.latency, plain);
+  judge_disturbance(report, contention, options.threads);
   if (plain.usage) {
     const double wall_us = std::accumulate(plain.samples_us.begin(), plain.samples_us.end(), 0.0);
     report.counters = process_counters(*plain.usage, report.latency->runs, wall_us, report.engine->threads.value_or(1));

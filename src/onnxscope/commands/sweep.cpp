@@ -6,6 +6,7 @@
 #include "onnxscope/advice/families.h"
 #include "onnxscope/advice/findings.h"
 #include "onnxscope/base/error.h"
+#include "onnxscope/measure/disturbance.h"
 
 namespace onnxscope {
 namespace {
@@ -44,6 +45,13 @@ Report sweep(SweepPlan plan, FunctionRef<Report(int64_t value)> profile_at) {
 
   Report& last = reports.back();
   last.sweep = sweep_points(plan, reports);
+  for (size_t i = 0; i + 1 < reports.size(); ++i) {
+    for (const Warning& warning : reports[i].warnings) {
+      if (warning.kind == kDisturbedMeasurement)
+        last.warnings.push_back(
+            {warning.kind, fmt::format("with {}={}, {}", plan.parameter, plan.values[i], warning.message)});
+    }
+  }
   FindingSearch search(last);
   find_scaling_faults(search, reports);
   rank_findings(last);

@@ -75,6 +75,7 @@ bool try_with_machine_cache(FunctionRef<void(const Path&)> action) {
 
 Report::Machine remeasure_machine() {
   Report::Machine machine = measure_machine();
+  if (machine.disturbed) return machine;
   try_with_machine_cache([&](const Path& path) {
     std::error_code ignored;
     create_directories(path.parent_path(), ignored);

@@ -9,7 +9,7 @@ namespace onnxscope {
 // The arithmetic peaks and the bandwidths of this machine, for one thread and for all. Takes about two seconds.
 Report::Machine measure_machine();
 
-// Measures, and replaces what is cached.
+// Measures, and replaces what is cached, unless the machine was busy.
 Report::Machine remeasure_machine();
 
 // From the cache under XDG_CACHE_HOME, or measured now. A cache that cannot be read or written is no error.

@@ -9,6 +9,7 @@
 #include "onnxscope/base/os/cores.h"
 #include "onnxscope/base/os/usage.h"
 #include "onnxscope/kernels/simd/peak.h"
+#include "onnxscope/machine/load.h"
 #include "onnxscope/machine/machine.h"
 #include "onnxscope/parallel/parallel_for.h"
 
@@ -98,11 +99,13 @@ Report::Machine measure_machine() {
   add_peak_probes(machine, probes);
   add_bandwidth_probes(machine, probes);
   // In turns, so that a busy moment spoils a few samples of every figure rather than all the samples of one.
+  const ContentionMeter meter(this_process());
   const int64_t end = now_ns() + kMeasuringNs;
   do {
     check_interrupt();
     for (const RateProbe& probe : probes) probe.sample();
   } while (now_ns() < end);
+  machine.disturbed = sign_of_load(meter.read(), usable_cores()).has_value();
   return machine;
 }
 

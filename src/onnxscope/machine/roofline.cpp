@@ -136,6 +136,11 @@ Report::Measure latency_bound(const Report& report, const MachineRoofs& roofs) {
 
 void apply_roofline(Report& report) {
   if (!report.machine) return;
+  if (report.machine->disturbed) {
+    report.warnings.push_back({"disturbed-machine",
+                               "the machine was busy while its limits were measured, so they may be too low, and were "
+                               "not kept: run `onnxscope machine` when it is quiet"});
+  }
   const MachineRoofs roofs(report);
   for (Report::Kernel& kernel : report.kernels) {
     const bool ran_on_it = (kernel.device == DeviceKind::kGpu) == (report.machine->device == DeviceKind::kGpu);

@@ -44,10 +44,16 @@ void add_kernel_details(Report& report, const TracedRuns& traced, const Timeline
 }  // namespace
 
 Timeline add_traced_runs(Report& report, Session& session, const Workload& workload, TracePlan plan) {
-  plan.runs = std::clamp<int64_t>(kTracedExecutions / executions_in_a_run(report), 1, plan.runs);
+  const int64_t room = kTracedExecutions / executions_in_a_run(report);
+  plan.runs = std::clamp<int64_t>(room, 1, plan.runs);
+  plan.warm_up = plan.warm_up && room > 0;
   TracedRuns traced = session.trace(workload.inputs, plan, workload.analysis);
   report.engine = session.description();
-  const TimelineStatistics statistics = compute_statistics(traced.recording.timeline, {.warmup = traced.warmup_runs});
+  // Where the profiler gave up early, the run that was to warm up is better than none.
+  const auto completed =
+      std::ranges::count(traced.recording.timeline.runs, Timeline::Outcome::kCompleted, &Timeline::Run::outcome);
+  const int64_t warmup_runs = completed > traced.warmup_runs ? traced.warmup_runs : 0;
+  const TimelineStatistics statistics = compute_statistics(traced.recording.timeline, {.warmup = warmup_runs});
   add_timing(report, traced.recording.timeline, statistics, &workload.analysis, &traced.attribution);
   add_kernel_details(report, traced, statistics, plan.counters);
   return std::move(traced.recording.timeline);

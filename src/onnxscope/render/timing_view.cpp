@@ -52,10 +52,11 @@ std::string engine_line(const Report::Engine& engine) {
 std::string latency_line(const Report::Latency& latency) {
   if (!latency.median_us) return "unknown: there was no run";
   const std::string warmup = latency.warmup_runs > 0 ? fmt::format(" after {} to warm up", latency.warmup_runs) : "";
-  if (latency.runs == 1) return fmt::format("{}, in 1 run{}", time_text(*latency.median_us), warmup);
-  return fmt::format("median {}, p90 {}, spread {}, over {}{}", time_text(*latency.median_us),
+  const char* doubt = latency.disturbed ? "; disturbed by other work" : "";
+  if (latency.runs == 1) return fmt::format("{}, in 1 run{}{}", time_text(*latency.median_us), warmup, doubt);
+  return fmt::format("median {}, p90 {}, spread {}, over {}{}{}", time_text(*latency.median_us),
                      known_text(latency.p90_us, time_text), known_text(latency.spread, percent_text),
-                     counted(latency.runs, "run"), warmup);
+                     counted(latency.runs, "run"), warmup, doubt);
 }
 
 std::string startup_line(const Report::Latency& latency) {

@@ -198,6 +198,7 @@ class FieldList {
     field("allocator_peak_bytes", &latency.allocator_peak_bytes);
     field("samples_us", &latency.samples_us);
     list("startup", latency.startup);
+    field("disturbed", &latency.disturbed);
   }
 
   void of(Report::Counters& counters) {
@@ -297,6 +298,7 @@ class FieldList {
     field("threads", &machine.threads);
     list("peaks", machine.peaks);
     list("bandwidths", machine.bandwidths);
+    field("disturbed", &machine.disturbed);
   }
 
   void of(Report::Finding& finding) {

@@ -127,6 +127,7 @@ struct Report {
     Count allocator_peak_bytes;
     std::vector<double> samples_us;  // in the order measured
     std::vector<Phase> startup;
+    bool disturbed = false;  // by other work on the machine: a warning gives the evidence
   };
 
   // Threads' and the processor's statistics, of a kernel or of a whole run.
@@ -203,6 +204,7 @@ struct Report {
     int64_t threads = 1;
     std::vector<Peak> peaks;
     std::vector<Bandwidth> bandwidths;
+    bool disturbed = false;  // it was busy when measured, so the figures may be too low
   };
 
   struct Finding {

@@ -31,11 +31,12 @@ function figure(name, value, remark, tone = "plain") {
 
 function figures({ latency, totals, model, diff }) {
   const startup = latency?.startup?.length > 0 && `start-up ${spell.time(sum(latency.startup, (phase) => phase.duration_us))}`;
+  const steadiness = latency && `p90 ${spell.time(latency.p90_us)}, ${latency.runs} run${latency.runs === 1 ? "" : "s"}`;
   const uncounted = totals?.uncounted_nodes > 0 && `${totals.uncounted_nodes} nodes uncounted`;
   return element(
     "div.figures",
     latency && [
-      figure("Median latency", spell.time(latency.median_us), `p90 ${spell.time(latency.p90_us)}, ${latency.runs} run${latency.runs === 1 ? "" : "s"}`),
+      figure("Median latency", spell.time(latency.median_us), latency.disturbed ? "disturbed by other work" : steadiness),
       figure("First run", spell.time(latency.first_run_us), startup),
       figure("In kernels", spell.time(latency.kernels_us), `${spell.time(latency.outside_kernels_us)} outside any`),
       !totals && figure("Allocator peak", spell.bytes(latency.allocator_peak_bytes)),
