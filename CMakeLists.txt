@@ -26,7 +26,7 @@ add_room(report PRIVATE simdjson::simdjson)
 add_room(render)
 add_room(machine)
 add_room(engines PRIVATE simdjson::simdjson ZLIB::ZLIB)
-add_room(measure)
+add_room(measure PRIVATE Minizip::Minizip)
 add_room(advice)
 add_room(commands)
 

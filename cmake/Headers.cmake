@@ -18,6 +18,7 @@ set(ONNXSCOPE_HEADERS
     base/statistics.h
     base/version.h
     base/warning.h
+    commands/compare.h
     commands/cost.h
     commands/inspect.h
     commands/profile.h
@@ -43,6 +44,7 @@ set(ONNXSCOPE_HEADERS
     kernels/kernel.h
     machine/machine.h
     measure/diff.h
+    measure/samples.h
     onnxscope.h
     ops/context.h
     ops/operator.h

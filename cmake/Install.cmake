@@ -25,8 +25,8 @@ function(install_library)
   set(folder ${CMAKE_INSTALL_LIBDIR}/cmake/onnxscope)
   install(EXPORT onnxscope NAMESPACE onnxscope:: DESTINATION ${folder} FILE onnxscope-targets.cmake)
   write_basic_package_version_file(onnxscope-config-version.cmake COMPATIBILITY AnyNewerVersion)
-  install(FILES cmake/onnxscope-config.cmake cmake/FindUtf8proc.cmake ${PROJECT_BINARY_DIR}/onnxscope-config-version.cmake
-          DESTINATION ${folder})
+  install(FILES cmake/onnxscope-config.cmake cmake/FindUtf8proc.cmake cmake/FindMinizip.cmake cmake/PlainLibrary.cmake
+          ${PROJECT_BINARY_DIR}/onnxscope-config-version.cmake DESTINATION ${folder})
 endfunction()
 
 # Puts a shared library of the system's into the wheel. The module and the command each get a copy, because the way
@@ -53,6 +53,7 @@ if(SKBUILD)
   bundle_in_wheel(simdjson::simdjson libsimdjson-dev)
   bundle_in_wheel(hwy::hwy libhwy-dev)
   bundle_in_wheel(Utf8proc::Utf8proc libutf8proc-dev)
+  bundle_in_wheel(Minizip::Minizip libminizip-dev)
 else()
   set_target_properties(onnxscope_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS onnxscope_cli COMPONENT command)

@@ -33,7 +33,7 @@ install_missing() {
 case "$1" in
   build)
     install_missing g++ ninja-build ccache python3-dev python3-venv libfmt-dev libcli11-dev libsimdjson-dev libhwy-dev \
-      zlib1g-dev libutf8proc-dev libfast-float-dev
+      zlib1g-dev libminizip-dev libutf8proc-dev libfast-float-dev
     ;;
   test)
     install_missing libgtest-dev libgmock-dev locales-all time git

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from onnxscope import onnx
+from onnxscope._compare import compare
 from onnxscope._core import __version__
 from onnxscope._diff import diff
 from onnxscope._errors import EngineError, Error, InputError, UnsupportedError
@@ -29,6 +30,7 @@ __all__ = [
     "Report",
     "UnsupportedError",
     "__version__",
+    "compare",
     "cost",
     "diff",
     "machine",

@@ -20,6 +20,6 @@ def diff(before: Any, after: Any, *, dims: Dims = None, shapes: Shapes = None, v
     def data_of(side: Any) -> native.Report:
         if isinstance(side, str | os.PathLike):
             return profile.report_of_file(side, inputs)
-        return side._native if isinstance(side, Report) else cost.analyze(side, inputs, False, None)
+        return side._native if isinstance(side, Report) else cost.analyze(side, inputs, False, None, None)
 
     return Report(profile.diff(data_of(before), data_of(after)))

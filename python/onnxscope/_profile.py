@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from onnxscope._core import profile as native
-from onnxscope._inputs import Dims, Shapes, Values, input_options
+from onnxscope._engines import File, OptLevel, Settings, onnxruntime_options
+from onnxscope._inputs import Data, Dims, Shapes, Values, input_options, samples_of
 from onnxscope._report import Report
-
-File = str | os.PathLike[str]
-
-
-def _settings(given: Mapping[str, object] | None) -> dict[str, str]:
-    return {key: str(int(value) if isinstance(value, bool) else value) for key, value in (given or {}).items()}
 
 
 def profile(
@@ -34,19 +27,21 @@ def profile(
     sweep: tuple[str, Iterable[int]] | None = None,
     python: File | None = None,
     provider: str | None = None,
-    opt_level: Literal["disable", "basic", "extended", "all"] | None = None,
-    provider_options: Mapping[str, object] | None = None,
-    session_options: Mapping[str, object] | None = None,
+    opt_level: OptLevel = None,
+    provider_options: Settings = None,
+    session_options: Settings = None,
     custom_op_libraries: Iterable[File] = (),
     save_trace: File | None = None,
     save_optimized: File | None = None,
     timeout: float | None = None,
+    data: Data = None,
 ) -> Report:
     """Runs a model, given as a path, bytes or a ModelProto, and reports where the time goes and why.
 
     Args:
         engine: by default onnxruntime, in a child process, where it is installed.
         dims, shapes, values: what is known of the inputs. The rest is made up to suit their types and names.
+        data: real inputs, as for `compare`. The first sample is used.
         runs, warmup: by default enough for a steady median in a few seconds.
         counters: adds the threads' and the processor's statistics.
         perfetto: saves the timeline for ui.perfetto.dev.
@@ -69,15 +64,17 @@ def profile(
         machine=machine,
         sweep=swept,
         sweep_values=list(swept_values),
-        python=python,
-        default_python=sys.executable,
-        provider=provider or "",
-        opt_level=opt_level or "",
-        provider_options=_settings(provider_options),
-        session_options=_settings(session_options),
-        custom_op_libraries=custom_op_libraries,
-        save_trace=save_trace,
-        save_optimized=save_optimized,
+        data=samples_of(data),
         timeout=timeout,
+        **onnxruntime_options(
+            python,
+            provider,
+            opt_level,
+            provider_options,
+            session_options,
+            custom_op_libraries,
+            save_trace,
+            save_optimized,
+        ),
     )
     return Report(report)

@@ -26,6 +26,7 @@ class Report:
     counters: Any
     diff: Any
     sweep: Any
+    comparison: Any
     dimensions: Table
     types: Table
     findings: Table
@@ -36,6 +37,7 @@ class Report:
     kernels: Table
     removed_nodes: Table
     timeline: Table
+    candidates: Table
 
     def __init__(self, data: native.Report) -> None:
         self._native = data
@@ -62,7 +64,10 @@ class Report:
         profile.save_netron(self._native, path)
 
     def exceeds(self, fraction: float) -> bool:
-        """Of a diff: whether the latency, or for models the MACs, is worse by more than `fraction`, beyond noise."""
+        """Of a diff: whether the latency, or for models the MACs, is worse by more than `fraction`, beyond noise.
+
+        Of a comparison: whether a candidate is slower in that way, or could not run.
+        """
         return profile.exceeds(self._native, fraction)
 
     def grouped(self, by: str, depth: int = 0) -> Report:

@@ -68,6 +68,22 @@ InputOptions input_options_from(nb::handle inputs) {
   return options;
 }
 
+std::vector<InputSample> samples_from(nb::handle data, size_t most) {
+  if (data.is_none()) return {};
+  if (!nb::isinstance<nb::list>(data)) return load_samples(path_from(data), most);
+  require(nb::len(data) > 0, "the data holds no sample");
+  std::vector<InputSample> samples(std::min(nb::len(data), most));
+  for (size_t i = 0; i < samples.size(); ++i) {
+    for (const auto& [name, array] : nb::cast<nb::dict>(data[i]))
+      samples[i].inputs.emplace_back(nb::cast<std::string>(name), tensor_from(array));
+  }
+  return samples;
+}
+
+std::optional<InputSample> first_sample_from(nb::handle data) {
+  return data.is_none() ? std::nullopt : std::optional(samples_from(data, 1).front());
+}
+
 std::optional<Report::Machine> machine_from(nb::handle path) {
   return path.is_none() ? std::nullopt : std::optional(load_machine(path_from(path)));
 }
@@ -93,16 +109,20 @@ OperatorTable operators_for(const Graph& graph) {
   return table;
 }
 
-void with_graph(nb::handle model,
-                FunctionRef<void(const std::shared_ptr<const Graph>&, const Path&, const OperatorTable&)> work) {
+std::pair<std::shared_ptr<const Graph>, Path> graph_from(nb::handle model) {
   const ModelArgument argument = model_argument(model);
   const Path path = argument.path.value_or(Path());
-  naming_file(path, [&] {
-    const auto graph = std::make_shared<const Graph>(argument.model);
-    const OperatorTable operators = operators_for(*graph);
-    const nb::gil_scoped_release released;
-    work(graph, path, operators);
-  });
+  return {naming_file(path, [&] { return std::make_shared<const Graph>(argument.model); }), path};
+}
+
+void with_graph(nb::handle model,
+                FunctionRef<void(const std::shared_ptr<const Graph>&, const Path&, const OperatorTable&)> work) {
+  std::shared_ptr<const Graph> graph;
+  Path path;
+  std::tie(graph, path) = graph_from(model);
+  const OperatorTable operators = operators_for(*graph);
+  const nb::gil_scoped_release released;
+  naming_file(path, [&] { work(graph, path, operators); });
 }
 
 }  // namespace onnxscope::python

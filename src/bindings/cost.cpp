@@ -9,9 +9,11 @@
 namespace onnxscope::python {
 namespace {
 
-Report analyze_model(nb::handle model, nb::handle inputs, bool symbolic, nb::handle machine) {
-  const CostOptions options{
-      .inputs = input_options_from(inputs), .symbolic = symbolic, .machine = machine_from(machine)};
+Report analyze_model(nb::handle model, nb::handle inputs, bool symbolic, nb::handle machine, nb::handle data) {
+  const CostOptions options{.inputs = input_options_from(inputs),
+                            .data = first_sample_from(data),
+                            .symbolic = symbolic,
+                            .machine = machine_from(machine)};
   Report report;
   with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable& operators) {
     report = count_costs(graph, path, options, operators);
@@ -72,7 +74,7 @@ nb::list operator_rows() {
 void bind_cost(nb::module_& core) {
   using namespace nb::literals;
   nb::module_ module = core.def_submodule("cost");
-  module.def("analyze", analyze_model, "model"_a, "inputs"_a, "symbolic"_a, "machine"_a.none());
+  module.def("analyze", analyze_model, "model"_a, "inputs"_a, "symbolic"_a, "machine"_a.none(), "data"_a.none());
   module.def("analyze_with_shapes", analyze_with_shapes);
   module.def("inspect", inspect_model);
   module.def("infer_shapes", model_with_shapes);

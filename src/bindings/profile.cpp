@@ -6,14 +6,18 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
 
 #include "bindings/analysis_arguments.h"
+#include "bindings/data.h"
 #include "bindings/keywords.h"
 #include "bindings/models.h"
+#include "bindings/python_bytes.h"
 #include "onnxscope/commands/any_report.h"
+#include "onnxscope/commands/compare.h"
 #include "onnxscope/commands/machine.h"
 #include "onnxscope/measure/diff.h"
 #include "onnxscope/render/netron.h"
@@ -37,6 +41,10 @@ OnnxruntimeOptions onnxruntime_options_from(const nb::dict& given) {
   return options;
 }
 
+SweepPlan sweep_from(const nb::dict& given) {
+  return {option_of<std::string>(given, "sweep"), option_of<std::vector<int64_t>>(given, "sweep_values")};
+}
+
 Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& given) {
   const ProfileOptions options{
       .inputs = input_options_from(inputs),
@@ -47,9 +55,10 @@ Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& give
       .counters = option_of<bool>(given, "counters"),
       .perfetto = path_or_empty(given["perfetto"]),
       .machine = machine_from(given["machine"]),
-      .sweep = {option_of<std::string>(given, "sweep"), option_of<std::vector<int64_t>>(given, "sweep_values")},
+      .sweep = sweep_from(given),
       .onnxruntime = onnxruntime_options_from(given),
       .default_python = path_or_empty(given["default_python"]),
+      .data = first_sample_from(given["data"]),
       .timeout_s = option_of<std::optional<double>>(given, "timeout"),
   };
   Report report;
@@ -59,12 +68,60 @@ Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& give
   return report;
 }
 
+nb::list outputs_to_python(const std::vector<NamedValues>& samples) {
+  nb::list dicts;
+  for (const NamedValues& outputs : samples) {
+    nb::dict named;
+    for (const auto& [name, datum] : outputs) {
+      // The metric may write to them, and the reference's serve every candidate.
+      named[to_python_text(name)] = nb::module_::import_("copy").attr("deepcopy")(datum_to_python(datum));
+    }
+    dicts.append(named);
+  }
+  return dicts;
+}
+
+ErrorMetric metric_from(nb::handle function) {
+  if (function.is_none()) return {};
+  return [function](const std::vector<NamedValues>& reference, const std::vector<NamedValues>& candidate) {
+    const nb::gil_scoped_acquire gil;
+    return static_cast<double>(nb::float_(function(outputs_to_python(reference), outputs_to_python(candidate))));
+  };
+}
+
+Report compare_models(const nb::list& arguments, nb::handle inputs, const nb::kwargs& given) {
+  using Seconds = std::optional<double>;
+  const CompareOptions options{
+      .inputs = input_options_from(inputs),
+      .data = samples_from(given["data"]),
+      .engines = option_of<std::vector<std::string>>(given, "engines"),
+      .threads = option_of<std::vector<int>>(given, "threads"),
+      .sweep = sweep_from(given),
+      .fail_above = option_of<std::optional<double>>(given, "fail_above"),
+      .tolerance = option_of<std::optional<double>>(given, "tolerance"),
+      .metric = metric_from(given["metric"]),
+      .budget_s = option_of<Seconds>(given, "budget"),
+      .timeout_s = option_of<Seconds>(given, "timeout"),
+      .onnxruntime = onnxruntime_options_from(given),
+      .default_python = path_or_empty(given["default_python"]),
+  };
+  std::vector<ComparedModel> models;
+  std::deque<OperatorTable> tables;
+  for (const nb::handle argument : arguments) {
+    const auto [graph, path] = graph_from(argument);
+    models.push_back({graph, path, &tables.emplace_back(operators_for(*graph))});
+  }
+  const nb::gil_scoped_release released;
+  return compare(models, options);
+}
+
 }  // namespace
 
 void bind_profile(nb::module_& core) {
   using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   nb::module_ module = core.def_submodule("profile");
   module.def("profile", profile_model);
+  module.def("compare", compare_models);
   module.def("diff", diff, WithoutGil());
   module.def("exceeds", exceeds);
   module.def("report_of_file", [](nb::handle name, nb::handle inputs) {

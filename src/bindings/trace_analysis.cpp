@@ -12,38 +12,31 @@
 #include "bindings/analysis_arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/models.h"
-#include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/trace.h"
 #include "onnxscope/engines/onnxruntime/trace/reader.h"
-#include "onnxscope/machine/machine.h"
 
 namespace onnxscope::python {
 namespace {
 
 // Null for None.
 std::pair<std::shared_ptr<const Graph>, Path> optional_graph(nb::handle model) {
-  if (model.is_none()) return {};
-  const ModelArgument argument = model_argument(model);
-  const Path path = argument.path.value_or(Path());
-  std::shared_ptr<const Graph> graph;
-  naming_file(path, [&] { graph = std::make_shared<const Graph>(argument.model); });
-  return {graph, path};
+  return model.is_none() ? std::pair<std::shared_ptr<const Graph>, Path>() : graph_from(model);
 }
 
 Report analyze_traces(const std::vector<Path>& traces, nb::handle model, nb::handle optimized, nb::handle inputs,
                       std::optional<int64_t> warmup, std::optional<int64_t> runs, std::vector<std::string> filters,
-                      const std::optional<Path>& machine) {
+                      nb::handle machine) {
   const auto [graph, path] = optional_graph(model);
   std::optional<OperatorTable> operators;
   TraceOptions options{.runs = {warmup, runs},
                        .filters = std::move(filters),
+                       .machine = machine_from(machine),
                        .model = graph,
                        .model_path = path,
                        .optimized = optional_graph(optimized).first,
                        .inputs = input_options_from(inputs)};
   if (graph) options.operators = &operators.emplace(operators_for(*graph));
   const nb::gil_scoped_release others_may_run;
-  if (machine) options.machine = load_machine(*machine);
   return trace_report(read_trace(traces), options);
 }
 

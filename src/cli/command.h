@@ -30,6 +30,13 @@ int64_t parse_integer(std::string_view text, int64_t least = 0);
 
 double parse_seconds(std::string_view text);
 
+// "0.01" or "1%".
+double parse_fraction(std::string_view text);
+// The sign is required, for where "5" and "0.05" could each mean two things.
+double parse_percentage(std::string_view text);
+
+std::vector<std::string_view> words_between(std::string_view text, std::string_view separators);
+
 // Throws unless `text` is among the choices.
 const std::string& one_of(const std::string& text, std::initializer_list<std::string_view> choices);
 

@@ -34,6 +34,7 @@ Command cost_command() {
       {{"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }}},
       [arguments] { return run_cost(*arguments); }};
   add_input_options(command, given.options.inputs);
+  add_data_option(command, given.options.data);
   command.options.push_back({"--symbolic", "", "Show every row's costs and shapes as formulas",
                              [&](const std::string&) { given.options.symbolic = given.output.view.symbolic = true; }});
   command.options.push_back({"--save-shapes", "FILE", "Save the model with the inferred shapes in it",

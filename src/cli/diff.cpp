@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-#include <cstdlib>
 #include <memory>
 #include <optional>
 
@@ -12,7 +10,6 @@
 #include "cli/input_options.h"
 #include "cli/output.h"
 #include "onnxscope/base/error.h"
-#include "onnxscope/base/numbers.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/commands/any_report.h"
 
@@ -25,15 +22,6 @@ struct DiffArguments {
   InputOptions inputs;
   Output output;
 };
-
-// The sign is required, since "5" and "0.05" could each mean two things.
-double parse_percentage(const std::string& text) {
-  const std::string_view digits = std::string_view(text).substr(std::min(text.find_first_not_of(" +"), text.size()));
-  const auto [percent, length] = scan_number<double>(digits);
-  require(percent >= 0 && std::isfinite(*percent) && digits.substr(length) == "%",
-          "'{}' is not a percentage, such as 5%", text);
-  return *percent / 100;
-}
 
 ExitStatus run_diff(const DiffArguments& arguments) {
   const Report before = report_of_file(arguments.before, arguments.inputs);

@@ -14,14 +14,6 @@ std::pair<std::string, std::string> split_assignment(const std::string& text, st
   return {text.substr(0, at), text.substr(at + 1)};
 }
 
-std::vector<std::string_view> words_between(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> words;
-  for (size_t start = 0; (start = text.find_first_not_of(separators, start)) != std::string_view::npos;) {
-    start += words.emplace_back(text.substr(start, text.find_first_of(separators, start) - start)).size();
-  }
-  return words;
-}
-
 Shape parse_shape(std::string_view text) {
   Shape shape;
   // The last two bytes are the '×' that tables print.
@@ -89,6 +81,12 @@ void add_input_options(Command& command, InputOptions& inputs) {
       {{"--dim", "NAME=SIZE", "Bind a named dimension", take_dim, true},
        {"--shape", "INPUT=1x3x224x224", "Give an input's shape", take_shape, true},
        {"--value", "INPUT=VALUE", "Give an input's contents: numbers, @FILE.npy or @FILE.pb", take_value, true}});
+}
+
+void add_data_option(Command& command, std::optional<InputSample>& data) {
+  command.options.push_back({"--data", "PATH",
+                             "Real inputs: an .npz file, or the first in a folder of them or of test_data_set_N",
+                             [&](const std::string& text) { data = load_samples(text, 1).front(); }});
 }
 
 }  // namespace onnxscope::cli

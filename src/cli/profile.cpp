@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <climits>
-#include <map>
 #include <memory>
 #include <string>
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/engine_options.h"
 #include "cli/input_options.h"
 #include "cli/output.h"
 #include "onnxscope/base/error.h"
@@ -37,19 +37,6 @@ ExitStatus run_profile(const ProfileArguments& arguments) {
   return kDone;
 }
 
-SweepPlan parse_sweep(std::string_view text) {
-  size_t separator = text.rfind('=');
-  require(separator != std::string_view::npos && separator > 0, "expected something like threads=1,2,4, not '{}'",
-          text);
-  SweepPlan plan{std::string(text.substr(0, separator))};
-  while (separator != std::string_view::npos) {
-    text.remove_prefix(separator + 1);
-    separator = text.find(',');
-    plan.values.push_back(parse_integer(text.substr(0, separator), 1));
-  }
-  return plan;
-}
-
 void add_run_options(Command& command, ProfileOptions& given) {
   using Text = const std::string&;
   command.options.insert(
@@ -67,35 +54,11 @@ void add_run_options(Command& command, ProfileOptions& given) {
         [&](Text text) { given.sweep = parse_sweep(text); }},
        {"--machine", "FILE", "Limits to judge by, in place of this machine's",
         [&](Text text) { given.machine = load_machine(text); }},
-       {"--timeout", "SECONDS", "Give up on an engine that takes longer to open the model, or for one run",
-        [&](Text text) { given.timeout_s = parse_seconds(text); }},
        {"--counters", "", "Add the threads' and the processor's statistics", [&](Text) { given.counters = true; }},
-       {"--perfetto", "FILE", "Save the timeline for ui.perfetto.dev", [&](Text text) { given.perfetto = text; }}});
-}
-
-void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given) {
-  using Text = const std::string&;
-  const auto setting_in = [](std::map<std::string, std::string>& settings) {
-    return [&settings](Text text) {
-      const size_t equals = text.find('=');
-      require(equals != std::string::npos && equals > 0, "expected KEY=VALUE, not '{}'", text);
-      settings[text.substr(0, equals)] = text.substr(equals + 1);
-    };
-  };
-  command.options.insert(
-      command.options.end(),
-      {{"--python", "PATH", "The Python that has onnxruntime", [&](Text text) { given.python = text; }},
-       {"--provider", "NAME", "onnxruntime's execution provider, such as cuda",
-        [&](Text text) { given.provider = text; }},
-       {"--opt-level", "disable|basic|extended|all", "onnxruntime's graph optimisations",
-        [&](Text text) { given.opt_level = text; }},
-       {"--provider-option", "KEY=VALUE", "Passed on to the provider", setting_in(given.provider_options), true},
-       {"--session-option", "KEY=VALUE", "Passed on to the session", setting_in(given.session_options), true},
-       {"--custom-op-library", "FILE", "A library of operators for onnxruntime",
-        [&](Text text) { given.custom_op_libraries.emplace_back(text); }, true},
-       {"--save-trace", "FILE", "Keep onnxruntime's trace", [&](Text text) { given.save_trace = text; }},
+       {"--perfetto", "FILE", "Save the timeline for ui.perfetto.dev", [&](Text text) { given.perfetto = text; }},
+       {"--save-trace", "FILE", "Keep onnxruntime's trace", [&](Text text) { given.onnxruntime.save_trace = text; }},
        {"--save-optimized", "FILE", "Keep onnxruntime's optimised model",
-        [&](Text text) { given.save_optimized = text; }}});
+        [&](Text text) { given.onnxruntime.save_optimized = text; }}});
 }
 
 }  // namespace
@@ -112,7 +75,9 @@ Command profile_command() {
       {{"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }}},
       [arguments] { return run_profile(*arguments); }};
   add_input_options(command, given.options.inputs);
+  add_data_option(command, given.options.data);
   add_run_options(command, given.options);
+  add_timeout_option(command, given.options.timeout_s);
   add_onnxruntime_options(command, given.options.onnxruntime);
   add_grouping_options(command, given.output);
   add_output_options(command, given.output);

@@ -2,7 +2,7 @@ import os
 from typing import Any
 
 from onnxscope._core import cost as native
-from onnxscope._inputs import Dims, Shapes, Values, input_options
+from onnxscope._inputs import Data, Dims, Shapes, Values, input_options, samples_of
 from onnxscope._report import Report
 
 
@@ -15,13 +15,15 @@ def analyze(
     symbolic: bool = False,
     by: str = "node",
     machine: str | os.PathLike[str] | None = None,
+    data: Data = None,
 ) -> Report:
     """What `model` should cost. It is a path, `bytes` or a `ModelProto`.
 
     `dims` binds named dimensions, `shapes` gives inputs' shapes and `values` their contents. With `symbolic`, each node
-    gets its formulas too. With the file of a `machine`, the totals get a lower bound on latency.
+    gets its formulas too. With the file of a `machine`, the totals get a lower bound on latency. `data`
+    gives real inputs, as for `compare`, of which the first sample is used.
     """
-    report = Report(native.analyze(model, input_options(dims, shapes, values), symbolic, machine))
+    report = Report(native.analyze(model, input_options(dims, shapes, values), symbolic, machine, samples_of(data)))
     return report if by == "node" else report.grouped(by)
 
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "onnxscope/advice/families.h"
+#include "onnxscope/measure/disturbance.h"
 
 namespace onnxscope {
 
@@ -26,8 +27,7 @@ void add_findings(Report& report, const EngineHabits& habits, const Analysis* an
 
 void rank_findings(Report& report) {
   std::ranges::stable_sort(report.findings, std::greater(), [](const Report::Finding& finding) {
-    return finding.kind == "noisy-measurement" ? std::numeric_limits<double>::infinity()
-                                               : finding.saving_us.value_or(0);
+    return finding.kind == kNoisyMeasurement ? std::numeric_limits<double>::infinity() : finding.saving_us.value_or(0);
   });
 }
 

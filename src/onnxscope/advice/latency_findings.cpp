@@ -4,6 +4,7 @@
 
 #include "onnxscope/advice/families.h"
 #include "onnxscope/base/units.h"
+#include "onnxscope/measure/disturbance.h"
 
 namespace onnxscope {
 
@@ -19,7 +20,7 @@ void find_slow_first_run(FindingSearch& search, const Report::Latency& latency) 
 
 void find_noisy_measurement(FindingSearch& search, const Report::Latency& latency) {
   if (latency.runs < 4 || latency.spread <= 0.2) return;
-  search.add({.kind = "noisy-measurement",
+  search.add({.kind = std::string(kNoisyMeasurement),
               .message = fmt::format("The middle half of {} spreads over {} of the median, so these times are rough",
                                      counted(latency.runs, "run"), percent_text(*latency.spread)),
               .remedy = "Stop other programs, use fewer --threads than there are cores, or raise --warmup and --runs"});

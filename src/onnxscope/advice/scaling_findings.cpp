@@ -13,7 +13,7 @@ namespace {
 void find_slower_with_threads(FindingSearch& search, const Report::Sweep& sweep, std::span<const Report> reports) {
   const auto fastest =
       std::ranges::min_element(reports, {}, [](const Report& report) { return report.latency->median_us; });
-  const Report::Change change = compare_times(estimate_time(*fastest->latency), estimate_time(*reports.back().latency));
+  const Report::Change change = compare_times(estimate_latency(*fastest), estimate_latency(reports.back()));
   if (change.verdict != ChangeVerdict::kWorse) return;
   const int64_t best = sweep.points[fastest - reports.begin()].value;
   search.add({.kind = "more-threads-slower",

@@ -174,8 +174,12 @@ Report cost_report(const Analysis& analysis, const Path& path, bool symbolic) {
 
 Report count_costs(const std::shared_ptr<const Graph>& graph, const Path& path, const CostOptions& options,
                    const OperatorTable& operators) {
-  const Analysis analysis = naming_file(path, [&] { return analyze(graph, options.inputs, operators); });
+  std::vector<Warning> of_data;
+  const InputOptions inputs =
+      options.data ? with_sample(options.inputs, *options.data, *graph, of_data) : options.inputs;
+  const Analysis analysis = naming_file(path, [&] { return analyze(graph, inputs, operators); });
   Report report = naming_file(path, [&] { return cost_report(analysis, path, options.symbolic); });
+  report.warnings.insert(report.warnings.end(), of_data.begin(), of_data.end());
   report.machine = options.machine;
   apply_roofline(report);
   if (!options.save_shapes.empty()) save_with_shapes(analysis, path, options.save_shapes);

@@ -4,6 +4,7 @@
 
 #include "onnxscope/analysis/analysis.h"
 #include "onnxscope/base/file.h"
+#include "onnxscope/measure/samples.h"
 #include "onnxscope/report/report.h"
 
 namespace onnxscope {
@@ -16,6 +17,7 @@ Report cost_report(const Analysis& analysis, const Path& path, bool symbolic = f
 
 struct CostOptions {
   InputOptions inputs;
+  std::optional<InputSample> data;
   bool symbolic = false;
   std::optional<Report::Machine> machine;  // on which to bound the latency
   Path save_shapes;                        // where to save the model with its shapes, which needs its `path`

@@ -110,9 +110,13 @@ Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, cons
   check_profile_options(options);
   require_weights(graph->model(), path);
   announce(options, "Analysing");
-  const Workload workload = prepare_workload(graph, options.inputs, operators);
+  std::vector<Warning> of_data;
+  const InputOptions inputs =
+      options.data ? with_sample(options.inputs, *options.data, *graph, of_data) : options.inputs;
+  const Workload workload = prepare_workload(graph, inputs, operators);
   Report report = cost_report(workload.analysis, path);
   report.command = "profile";
+  report.warnings.insert(report.warnings.end(), of_data.begin(), of_data.end());
 
   announce(options, "Opening a session");
   const auto names = options.engine.empty() ? std::span<const std::string>() : std::span(&options.engine, 1);

@@ -12,6 +12,7 @@
 #include "onnxscope/base/file.h"
 #include "onnxscope/commands/sweep.h"
 #include "onnxscope/engines/onnxruntime/options.h"
+#include "onnxscope/measure/samples.h"
 #include "onnxscope/report/report.h"
 
 namespace onnxscope {
@@ -33,6 +34,7 @@ struct ProfileOptions {
 
   std::function<void(std::string_view step)> progress;
 
+  std::optional<InputSample> data;
   std::optional<double> timeout_s;       // for opening a session, and for each run
   const KernelTable* kernels = nullptr;  // for the built-in engine: a copy of the standard table, with rows of your own
 };

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/measure/disturbance.h"
 #include "onnxscope/measure/estimate.h"
 #include "onnxscope/measure/line_up.h"
 #include "onnxscope/report/labels.h"
@@ -35,7 +36,7 @@ Report::Change compare_exactly(std::string name, std::string unit, Report::Measu
 std::vector<Report::Change> compare_totals(const Report& before, const Report& after) {
   std::vector<Report::Change> changes;
   if (was_timed(before) && was_timed(after)) {
-    changes.push_back(compare_times(estimate_time(*before.latency), estimate_time(*after.latency)));
+    changes.push_back(compare_times(estimate_latency(before), estimate_latency(after)));
     changes.back().name = "latency";
   }
   if (!before.totals || !after.totals) return changes;
@@ -62,7 +63,7 @@ struct KernelGroupSide {
     double slowest_us = -1;
     for (const int64_t position : positions) {
       const Report::Kernel& kernel = report.kernels[position];
-      time += estimate_time(kernel, report.latency->runs);
+      time += estimate_time(report, kernel);
       if (std::ranges::count(operators, kernel.op_type) == 0 && operators.size() < kMostOperators) {
         operators.push_back(kernel.op_type);
       }
@@ -163,6 +164,18 @@ std::string inputs_setting(const Report& report) {
   return fmt::to_string(fmt::join(parts, " "));
 }
 
+// What a report said of its own measurement holds for every comparison with it.
+void carry_doubts(const Report& report, std::string_view side, std::vector<Warning>& warnings) {
+  for (const Warning& warning : report.warnings) {
+    if (warning.kind == kDisturbedMeasurement)
+      warnings.push_back({warning.kind, fmt::format("{}: {}", side, warning.message)});
+  }
+  for (const Report::Finding& finding : report.findings) {
+    if (finding.kind == kNoisyMeasurement)
+      warnings.push_back({finding.kind, fmt::format("{}: {}", side, finding.message)});
+  }
+}
+
 std::vector<Warning> comparison_warnings(const Report& before, const Report& after) {
   std::vector<Warning> warnings;
   const auto check = [&](const char* kind, const char* subject, std::string (*setting)(const Report&)) {
@@ -173,6 +186,8 @@ std::vector<Warning> comparison_warnings(const Report& before, const Report& aft
   if (was_timed(before) && was_timed(after)) {
     check("different-machine", "machines", machine_setting);
     check("different-engine", "engines", engine_setting);
+    carry_doubts(before, "before", warnings);
+    carry_doubts(after, "after", warnings);
     if (std::min(before.latency->runs, after.latency->runs) < 2) {
       warnings.push_back({"too-few-runs", "a single run cannot tell a change from noise: measure more --runs"});
     }
@@ -199,7 +214,18 @@ Report diff(const Report& before, const Report& after) {
   changes.kernels =
       was_timed(before) && was_timed(after) ? compare_kernels(before, after) : compare_nodes(before, after);
   rank_changes(changes.kernels);
+  if (changes.totals[0].verdict == ChangeVerdict::kNoise) {
+    report.warnings.push_back({"cannot-tell",
+                               "cannot tell whether the latency changed: measurements made at different moments "
+                               "differ by this much. `onnxscope compare` runs both models in turns"});
+  }
   return report;
+}
+
+std::vector<Report::Change> kernel_changes(const Report& before, const Report& after) {
+  std::vector<Report::Change> changes = compare_kernels(before, after);
+  rank_changes(changes);
+  return changes;
 }
 
 const Report::Change& headline(const Report& diff) {
@@ -210,7 +236,16 @@ const Report::Change& headline(const Report& diff) {
   return totals[0];
 }
 
+bool is_slower_by(const Report::Candidate& candidate, double fraction) {
+  return candidate.speedup_high && 1 / *candidate.speedup_high - 1 > fraction;
+}
+
 bool exceeds(const Report& diff, double fraction) {
+  if (diff.comparison) {
+    return std::ranges::any_of(diff.candidates, [&](const Report::Candidate& candidate) {
+      return !candidate.failure.empty() || is_slower_by(candidate, fraction);
+    });
+  }
   const Report::Change& change = headline(diff);
   if (change.verdict != ChangeVerdict::kWorse) return false;
   const Report::Measure least = change.change_low ? change.change_low : change.change;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "onnxscope/report/report.h"
@@ -10,15 +9,16 @@ namespace onnxscope {
 // A measured time, and how far another measurement of the same thing might lie from it.
 struct TimeEstimate {
   double us = 0;
-  std::optional<double> margin_us = 0;  // half of a 95% interval; unknown after a single run
+  std::optional<double> margin_us = 0;  // half of a 95% interval; unknown after a single run, or disturbed ones
 
   // Kernels slow down together, so their margins add up in full.
   TimeEstimate& operator+=(const TimeEstimate& other);
 };
 
-// Neighbouring runs are slow or fast together, so margins come from the medians of stretches of runs.
-TimeEstimate estimate_time(const Report::Latency& latency);
-TimeEstimate estimate_time(const Report::Kernel& kernel, int64_t runs);
+// Neighbouring runs are slow or fast together, so margins come from the medians of stretches of runs. They are
+// widened for what differs between two processes. The report must have a latency.
+TimeEstimate estimate_latency(const Report& report);
+TimeEstimate estimate_time(const Report& report, const Report::Kernel& kernel);
 
 // Fills in everything but the name and the operator.
 Report::Change compare_times(const TimeEstimate& before, const TimeEstimate& after);

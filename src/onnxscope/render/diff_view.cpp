@@ -45,7 +45,7 @@ void add_change_row(Document::Section& table, std::vector<std::string> row, cons
                       ? signed_percent_text(*change.change_low) + " to " + signed_percent_text(*change.change_high)
                       : "");
   }
-  row.push_back(change.verdict);
+  row.push_back(verdict_text(change.verdict));
   table.rows.push_back(std::move(row));
 }
 
@@ -59,17 +59,14 @@ Document::Section change_table(std::vector<Document::Column> columns, bool timed
 
 }  // namespace
 
-void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptions& options) {
+std::string verdict_text(const Word<ChangeVerdict>& verdict) {
+  return verdict == ChangeVerdict::kNoise ? std::string("cannot tell") : std::string(verdict);
+}
+
+Document::Section changes_table(const std::vector<Report::Change>& changes, bool timed, const ViewOptions& options) {
   using Kind = Document::Column::Kind;
-  const bool timed = !diff.totals.empty() && diff.totals[0].unit == "us";
-  document.sections.push_back({.lines = {{"Before", diff.before}, {"After", diff.after}}});
-
-  Document::Section totals = change_table({{"total", Kind::kText}}, timed);
-  for (const Report::Change& change : diff.totals) add_change_row(totals, {total_title(change.name)}, change, timed);
-  document.sections.push_back(std::move(totals));
-
   std::vector<const Report::Change*> shown;
-  for (const Report::Change& change : diff.kernels) {
+  for (const Report::Change& change : changes) {
     if (options.top == 0 || (change.verdict != ChangeVerdict::kSame && change.verdict != ChangeVerdict::kNoise))
       shown.push_back(&change);
   }
@@ -79,10 +76,22 @@ void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptio
   for (const size_t i : heaviest_rows(table, shown.size(), options, [](size_t) { return std::pair(0., 0.); })) {
     add_change_row(table, {shown[i]->name, shown[i]->op_type}, *shown[i], timed);
   }
-  if (const int64_t steady = std::ssize(diff.kernels) - std::ssize(shown); steady > 0) {
+  if (const int64_t steady = std::ssize(changes) - std::ssize(shown); steady > 0) {
     table.notes.push_back(fmt::format("{} did not change{}", counted(steady, noun), timed ? " beyond noise" : ""));
   }
-  document.sections.push_back(std::move(table));
+  return table;
+}
+
+void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptions& options) {
+  using Kind = Document::Column::Kind;
+  const bool timed = !diff.totals.empty() && diff.totals[0].unit == "us";
+  document.sections.push_back({.lines = {{"Before", diff.before}, {"After", diff.after}}});
+
+  Document::Section totals = change_table({{"total", Kind::kText}}, timed);
+  for (const Report::Change& change : diff.totals) add_change_row(totals, {total_title(change.name)}, change, timed);
+  document.sections.push_back(std::move(totals));
+
+  document.sections.push_back(changes_table(diff.kernels, timed, options));
 }
 
 void add_sweep_view(Document& document, const Report::Sweep& sweep) {

@@ -31,6 +31,8 @@ constexpr std::string_view kPageScripts[] = {
     ,
 #include "embedded/sections.js.inc"
     ,
+#include "embedded/compare.js.inc"
+    ,
 #include "embedded/main.js.inc"
 };
 

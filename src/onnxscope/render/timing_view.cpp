@@ -23,12 +23,6 @@ std::string sentence_of(const std::vector<std::string>& parts, std::string_view 
   return text;
 }
 
-// An empty cell, which lets a column without any figure vanish.
-template <class T, class Format>
-std::string blank_or(const std::optional<T>& figure, Format format) {
-  return figure ? format(*figure) : "";
-}
-
 std::string whole_or_fraction(double count) { return fmt::format("{:g}", std::round(count * 100) / 100); }
 
 std::string without_provider_suffix(std::string text) {
@@ -41,12 +35,6 @@ std::string without_provider_suffix(std::string text) {
 std::string work_line(const Report& report) {
   if (!report.totals) return "";
   return fmt::format("{} MACs, {} parameters", macs_text(*report.totals), count_text(report.totals->params));
-}
-
-std::string engine_line(const Report::Engine& engine) {
-  const std::string provider = engine.provider.empty() ? "" : "on " + without_provider_suffix(engine.provider);
-  return sentence_of({sentence_of({engine.name, engine.version, provider}, " "),
-                      engine.threads ? counted(*engine.threads, "thread") : "", engine.host});
 }
 
 std::string latency_line(const Report::Latency& latency) {
@@ -251,6 +239,12 @@ Document::Section counters_table(const Report& report, const ViewOptions& option
 }
 
 }  // namespace
+
+std::string engine_line(const Report::Engine& engine) {
+  const std::string provider = engine.provider.empty() ? "" : "on " + without_provider_suffix(engine.provider);
+  return sentence_of({sentence_of({engine.name, engine.version, provider}, " "),
+                      engine.threads ? counted(*engine.threads, "thread") : "", engine.host});
+}
 
 void add_timing_view(Document& document, const Report& report, const ViewOptions& options) {
   document.sections.push_back(timing_summary(report));

@@ -14,6 +14,8 @@ Document document_of(const Report& report, const ViewOptions& options) {
   Document document;
   if (report.command == "inspect") {
     add_inspect_view(document, report, options);
+  } else if (report.comparison) {
+    add_compare_view(document, report, options);
   } else if (report.latency) {
     if (report.sweep) add_sweep_view(document, *report.sweep);
     add_timing_view(document, report, options);

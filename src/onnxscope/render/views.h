@@ -15,6 +15,7 @@ void add_inspect_view(Document& document, const Report& report, const ViewOption
 void add_cost_view(Document& document, const Report& report, const ViewOptions& options);
 void add_timing_view(Document& document, const Report& report, const ViewOptions& options);
 void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptions& options);
+void add_compare_view(Document& document, const Report& report, const ViewOptions& options);
 void add_machine_view(Document& document, const Report::Machine& machine);
 
 void add_findings_view(Document& document, const Report& report);
@@ -22,6 +23,10 @@ void add_sweep_view(Document& document, const Report::Sweep& sweep);
 
 // The table of report.groups.
 void add_groups_view(Document& document, const Report& report, const ViewOptions& options);
+
+// Of kernels where they are `timed`, and otherwise of nodes. Those that did not change are only counted.
+Document::Section changes_table(const std::vector<Report::Change>& changes, bool timed, const ViewOptions& options);
+std::string verdict_text(const Word<ChangeVerdict>& verdict);
 
 inline constexpr size_t kUsualRows = 15;
 
@@ -31,6 +36,14 @@ std::string known_text(const std::optional<T>& figure, Format format) {
   return figure ? format(*figure) : std::string(kUnknownText);
 }
 
+// An empty cell, which lets a column without any figure vanish.
+template <class T, class Format>
+std::string blank_or(const std::optional<T>& figure, Format format) {
+  return figure ? format(*figure) : "";
+}
+
+// "onnxruntime 1.23.0 on CPU, 2 threads, AMD EPYC"
+std::string engine_line(const Report::Engine& engine);
 // "model.onnx: 175 nodes, opset 17"
 std::string model_text(const Report& report);
 // "batch=1 (assumed), seq=128"; empty where the model has no open dimensions.

@@ -22,6 +22,8 @@ class FieldList {
     object("counters", report.counters);
     object("diff", report.diff);
     object("sweep", report.sweep);
+    object("comparison", report.comparison);
+    list("candidates", report.candidates, kOmit);
     list("findings", report.findings, report.latency || report.sweep ? kKeep : kOmit);
     list("warnings", report.warnings);
     list("groups", report.groups, kOmit);
@@ -339,6 +341,53 @@ class FieldList {
   void of(Report::Sweep& sweep) {
     field("parameter", &sweep.parameter);
     list("points", sweep.points);
+  }
+
+  void of(Report::OutputError& output) {
+    field("name", &output.name);
+    field("relative_error", &output.relative_error);
+    field("max_abs_error", &output.max_abs_error);
+    field("sqnr_db", &output.sqnr_db);
+    field("cosine", &output.cosine);
+    field("top1_agreement", &output.top1_agreement);
+    field("mismatch", &output.mismatch, kNull);
+  }
+
+  void of(Report::Candidate& candidate) {
+    field("label", &candidate.label);
+    field("model", &candidate.model, kNull);
+    field("engine", &candidate.engine);
+    field("engine_version", &candidate.engine_version, kNull);
+    field("provider", &candidate.provider, kNull);
+    field("threads", &candidate.threads);
+    field("sweep_value", &candidate.sweep_value, kOmit);
+    field("reference", &candidate.reference);
+    field("runs", &candidate.runs);
+    field("median_us", &candidate.median_us);
+    field("speedup", &candidate.speedup);
+    field("speedup_low", &candidate.speedup_low);
+    field("speedup_high", &candidate.speedup_high);
+    field("verdict", &candidate.verdict, kNull);
+    field("relative_error", &candidate.relative_error);
+    field("mismatch", &candidate.mismatch, kNull);
+    field("first_result_us", &candidate.first_result_us);
+    field("peak_resident_bytes", &candidate.peak_resident_bytes);
+    field("file_bytes", &candidate.file_bytes);
+    field("failure", &candidate.failure, kNull);
+    field("objection", &candidate.objection, kNull);
+    list("outputs", candidate.outputs);
+    list("kernels", candidate.kernels);
+  }
+
+  void of(Report::Comparison& comparison) {
+    field("host", &comparison.host);
+    field("samples", &comparison.samples);
+    field("rounds", &comparison.rounds);
+    field("disturbed_rounds", &comparison.disturbed_rounds);
+    field("sweep_parameter", &comparison.sweep_parameter, kNull);
+    field("fail_above", &comparison.fail_above);
+    field("tolerance", &comparison.tolerance);
+    field("passed", &comparison.passed);
   }
 
   FieldVisitor& visitor_;

@@ -237,7 +237,44 @@ struct Report {
     std::vector<SweepPoint> points;
   };
 
-  std::string command;  // "inspect", "cost", "profile", "trace", "diff" or "machine"
+  // How far one of a candidate's outputs lies from the reference's, over all samples.
+  struct OutputError {
+    std::string name;
+    Measure relative_error;  // unknown where there is a mismatch, which is a difference at any tolerance
+    Measure max_abs_error, sqnr_db, cosine;  // of real numbers
+    Measure top1_agreement;                  // of scores
+    std::string mismatch;                    // such as another shape, or a NaN on one side
+  };
+
+  // A model on an engine with its settings. Its figures are against the reference: the first of its sweep's value.
+  struct Candidate {
+    std::string label, model, engine, engine_version, provider;
+    Count threads, sweep_value;
+    bool reference = false;
+    int64_t runs = 0;
+    Measure median_us;
+    Measure speedup, speedup_low, speedup_high;  // the reference's time over its own, with a 95% interval
+    Word<ChangeVerdict> verdict;
+    Measure relative_error;  // the worst of its outputs'
+    std::string mismatch;    // the first of its outputs'
+    Measure first_result_us;
+    Count peak_resident_bytes, file_bytes;
+    std::string failure;    // why it could not run
+    std::string objection;  // why it does not pass the comparison's thresholds
+    std::vector<OutputError> outputs;
+    std::vector<Change> kernels;  // the largest changes first
+  };
+
+  struct Comparison {
+    std::string host;
+    int64_t samples = 0;  // of real inputs; 0 where they were made up
+    int64_t rounds = 0, disturbed_rounds = 0;
+    std::string sweep_parameter;
+    Measure fail_above, tolerance;
+    bool passed = true;  // no candidate has an objection
+  };
+
+  std::string command;  // "inspect", "cost", "profile", "trace", "diff", "compare" or "machine"
   std::optional<Model> model;
   std::vector<Dimension> dimensions;
   std::optional<Totals> totals;
@@ -257,6 +294,8 @@ struct Report {
   std::vector<Kernel> kernels;  // in the order of their first execution
   std::vector<RemovedNode> removed_nodes;
   std::vector<Span> timeline;
+  std::optional<Comparison> comparison;
+  std::vector<Candidate> candidates;
 };
 
 }  // namespace onnxscope

@@ -10,7 +10,8 @@ const items = new Items(report);
 const cards = [
   findingsCard(report, items),
   warningsCard(report),
-  diffCard(report),
+  comparisonCards(report),
+  changesCard("Changes", report.diff?.kernels),
   sweepCard(report),
   treemapCard(items),
   rooflineCard(report, items),

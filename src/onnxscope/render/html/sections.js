@@ -2,7 +2,10 @@
 
 const spellChanged = (value, { unit }) => ({ us: spell.time, bytes: spell.bytes }[unit] ?? spell.count)(value);
 
-function titleOf({ command, diff, machine, model }) {
+const spellVerdict = (verdict) => (verdict === "noise" ? "cannot tell" : verdict);
+
+function titleOf({ candidates, command, diff, machine, model }) {
+  if (candidates) return [...new Set(candidates.map((row) => spell.fileName(row.model) ?? row.label))].join(" · ");
   if (diff) return `${spell.fileName(diff.before) || "before"} → ${spell.fileName(diff.after) || "after"}`;
   return spell.fileName(model?.path) || model?.name || (command === "machine" ? machine?.name : `onnxscope ${command}`);
 }
@@ -14,6 +17,7 @@ function masthead(report) {
     engine?.provider?.replaceAll("ExecutionProvider", ""),
     engine?.threads && `${engine.threads} thread${engine.threads > 1 ? "s" : ""}`,
     engine?.host,
+    report.comparison && comparisonSetting(report.comparison),
     ...(model?.inputs ?? []).slice(0, 3).map((input) => `${input.name} ${spell.tensor(input)}`),
   ]);
   const toggle = () => theme.set(theme.name === "dark" ? "light" : "dark");
@@ -29,7 +33,7 @@ function figure(name, value, remark, tone = "plain") {
   return element("div.card", element("span.muted", name), element("strong", { class: tone }, value), element("span.muted", remark));
 }
 
-function figures({ latency, totals, model, diff }) {
+function figures({ latency, totals, model, diff, comparison }) {
   const startup = latency?.startup?.length > 0 && `start-up ${spell.time(sum(latency.startup, (phase) => phase.duration_us))}`;
   const steadiness = latency && `p90 ${spell.time(latency.p90_us)}, ${latency.runs} run${latency.runs === 1 ? "" : "s"}`;
   const uncounted = totals?.uncounted_nodes > 0 && `${totals.uncounted_nodes} nodes uncounted`;
@@ -48,9 +52,9 @@ function figures({ latency, totals, model, diff }) {
       !latency && figure("Key-value cache", spell.bytes(totals.kv_cache_bytes)),
       !latency && figure("Least latency", spell.time(totals.latency_bound_us), "on the given machine"),
     ],
-    model && !latency && figure("Nodes", spell.whole(model.nodes), model.producer),
+    model && !latency && !comparison && figure("Nodes", spell.whole(model.nodes), model.producer),
     (diff?.totals ?? []).map((total) => {
-      const remark = `${spellChanged(total.before, total)} → ${spellChanged(total.after, total)}, ${total.verdict}`;
+      const remark = `${spellChanged(total.before, total)} → ${spellChanged(total.after, total)}, ${spellVerdict(total.verdict)}`;
       return figure(total.name, known(total.change) ? spell.change(total.change) : total.verdict, remark, total.verdict);
     }),
   );
@@ -85,7 +89,7 @@ function intervalCell({ change, change_low, change_high, verdict }) {
   return element("div.interval", element("div", { class: verdict, style: `left: ${from}%; width: ${to - from}%` }));
 }
 
-function diffCard({ diff }) {
+function changesCard(title, rows) {
   const interval = (_, row) => (known(row.change_low) ? `${spell.change(row.change_low)} to ${spell.change(row.change_high)}` : UNKNOWN);
   const columns = [
     textColumn("Name", "name"),
@@ -96,9 +100,9 @@ function diffCard({ diff }) {
     numberColumn("Change", "change", spell.change, 90),
     numberColumn("95% interval", "change_low", interval, 170),
     { ...numberColumn("−100% to +100%", "change", spell.change, 170), cell: intervalCell },
-    { ...textColumn("Verdict", "verdict", 90), cell: (row, text) => element("span", { class: row.verdict }, text) },
+    { ...textColumn("Verdict", "verdict", 90), cell: (row, text) => element("span", { class: row.verdict }, spellVerdict(text)) },
   ];
-  return tableCard({ title: "Changes", rows: diff?.kernels, columns });
+  return tableCard({ title, rows, columns });
 }
 
 function sweepCard({ sweep }) {

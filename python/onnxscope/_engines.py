@@ -1,0 +1,37 @@
+"""What callers say of engines, in the form that the library takes."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+File = str | os.PathLike[str]
+OptLevel = Literal["disable", "basic", "extended", "all"] | None
+Settings = Mapping[str, object] | None
+
+
+def _settings(given: Settings) -> dict[str, str]:
+    return {key: str(int(value) if isinstance(value, bool) else value) for key, value in (given or {}).items()}
+
+
+def onnxruntime_options(
+    python: File | None,
+    provider: str | None,
+    opt_level: OptLevel,
+    provider_options: Settings,
+    session_options: Settings,
+    custom_op_libraries: Iterable[File],
+    save_trace: File | None = None,
+    save_optimized: File | None = None,
+) -> dict[str, object]:
+    return {
+        "python": python,
+        "default_python": sys.executable,
+        "provider": provider or "",
+        "opt_level": opt_level or "",
+        "provider_options": _settings(provider_options),
+        "session_options": _settings(session_options),
+        "custom_op_libraries": custom_op_libraries,
+        "save_trace": save_trace,
+        "save_optimized": save_optimized,
+    }

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "cli/command.h"
+#include "onnxscope/commands/sweep.h"
+#include "onnxscope/engines/onnxruntime/options.h"
+
+// What the commands that run models share.
+namespace onnxscope::cli {
+
+void add_timeout_option(Command& command, std::optional<double>& timeout_s);
+void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given);
+
+// "threads=1,2,4"
+SweepPlan parse_sweep(std::string_view text);
+
+}  // namespace onnxscope::cli

@@ -1,0 +1,245 @@
+#include "onnxscope/commands/contest.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+#include "onnxscope/commands/cost.h"
+#include "onnxscope/commands/model_report.h"
+#include "onnxscope/measure/agreement.h"
+#include "onnxscope/measure/common_inputs.h"
+#include "onnxscope/measure/diff.h"
+#include "onnxscope/measure/disturbance.h"
+#include "onnxscope/measure/failure.h"
+#include "onnxscope/measure/run_budget.h"
+#include "onnxscope/measure/tracing.h"
+#include "onnxscope/measure/turns.h"
+
+namespace onnxscope {
+namespace {
+
+constexpr double kSecondsPerEntrant = 2.5;
+constexpr double kPatience = 3;  // times as long, for a gate that is still undecided
+constexpr RunBudget kTracingBudget{0.3e6, 3, 100};
+
+struct Contender {
+  const Entrant* entrant;
+  Report::Candidate row;
+  std::unique_ptr<Session> session;
+  std::optional<Error> failure;
+  std::optional<Report> traced;
+
+  // Does nothing once it has failed.
+  void attempt(FunctionRef<void()> step) {
+    if (!failure) failure = failure_of(step);
+    failure ? session.reset() : session->rest();
+  }
+};
+
+// The profiler and other work can only slow kernels down. Where they add up to more than the run takes in turns, they
+// are scaled to that, so that two candidates' kernels account for the difference that was measured.
+void scale_kernels_to(Report& traced, double median_us) {
+  const double scale = std::min(1.0, median_us / traced.latency->kernels_us.value_or(median_us));
+  for (Report::Kernel& kernel : traced.kernels) {
+    kernel.median_us *= scale;
+    for (double& block : kernel.block_medians_us) block *= scale;
+  }
+}
+
+std::vector<CommonInputs::Model> as_takers_of_inputs(std::span<const ComparedModel> models) {
+  std::vector<CommonInputs::Model> takers;
+  for (const ComparedModel& model : models) takers.push_back({model.graph, model.operators});
+  return takers;
+}
+
+class Contest {
+ public:
+  Contest(Report& report, std::span<const ComparedModel> models, std::span<const Entrant> entrants,
+          const CompareOptions& options)
+      : report_(report), models_(models), options_(options), inputs_(naming_file(models[0].path, [&] {
+          return CommonInputs(as_takers_of_inputs(models), options.inputs, options.data);
+        })) {
+    for (const Entrant& entrant : entrants) {
+      contenders_.push_back({&entrant,
+                             {.label = entrant.label,
+                              .model = models[entrant.model].path.native(),
+                              .engine = std::string(entrant.engine->name()),
+                              .reference = contenders_.empty()}});
+    }
+  }
+
+  void run() {
+    for (Contender& contender : contenders_) contender.attempt([&] { open(contender); });
+    if (!reference().failure) check_outputs();
+    time_in_turns();
+    if (std::ranges::all_of(contenders_, [](const Contender& contender) { return contender.failure.has_value(); }))
+      throw reference().failure->in_file(models_[0].path.native());
+    for (Contender& contender : contenders_) trace(contender);
+    write_report();
+  }
+
+ private:
+  Contender& reference() { return contenders_.front(); }
+  const Workload& workload_of(const Contender& contender) { return inputs_.workload(contender.entrant->model); }
+
+  void announce(std::string_view step) const {
+    if (options_.progress) options_.progress(step);
+  }
+
+  void open(Contender& contender) {
+    announce("Opening " + contender.row.label);
+    const ComparedModel& model = models_[contender.entrant->model];
+    require_weights(model.graph->model(), model.path);
+    const Workload& workload = workload_of(contender);
+    contender.session =
+        contender.entrant->engine->open(model.graph, {.threads = contender.entrant->threads,
+                                                      .timeout_s = options_.timeout_s,
+                                                      .override_initializers = workload.overrides_initializers(),
+                                                      .operators = model.operators,
+                                                      .kernels = options_.kernels,
+                                                      .onnxruntime = options_.onnxruntime});
+    contender.row.first_result_us =
+        contender.session->startup_us() + contender.session->time(workload.inputs, 1).front();
+    contender.row.peak_resident_bytes = contender.session->peak_resident_bytes();
+  }
+
+  // Sample by sample, so that only a metric needs all the outputs at once.
+  void check_outputs() {
+    std::vector<Agreement> agreements;
+    for (const Contender& contender : contenders_)
+      agreements.emplace_back(inputs_.workload(0).analysis, *models_[contender.entrant->model].graph);
+    std::vector<std::vector<NamedValues>> outputs(contenders_.size());
+    for (size_t sample = 0; sample < inputs_.samples(); ++sample) {
+      announce(fmt::format("Comparing outputs: sample {} of {}", sample + 1, inputs_.samples()));
+      for (size_t i = 0; i < contenders_.size(); ++i) {
+        if (!options_.metric) outputs[i].clear();
+        Contender& contender = contenders_[i];
+        contender.attempt([&] {
+          naming_file(options_.data.empty() ? Path() : options_.data[sample].origin, [&] {
+            outputs[i].push_back(
+                agreements[i].evaluate(*contender.session, inputs_.values(contender.entrant->model, sample)));
+          });
+          agreements[i].add(outputs[0].back(), outputs[i].back());
+        });
+        if (reference().failure) return;
+      }
+    }
+    for (size_t i = 0; i < contenders_.size(); ++i) {
+      if (contenders_[i].failure) continue;
+      agreements[i].report_in(contenders_[i].row, warnings_);
+      if (options_.metric && i > 0) take_metric(contenders_[i].row, options_.metric(outputs[0], outputs[i]));
+    }
+  }
+
+  static void take_metric(Report::Candidate& row, double error) {
+    row.relative_error = std::isfinite(error) ? Report::Measure(error) : std::nullopt;
+    row.mismatch = row.relative_error ? "" : fmt::format("the metric gives {}", error);
+  }
+
+  void time_in_turns() {
+    std::vector<Player> players;
+    for (Contender& contender : contenders_) {
+      players.push_back({.session = contender.session.get(),
+                         .inputs = contender.failure ? nullptr : &workload_of(contender).inputs,
+                         .threads = contender.entrant->threads,
+                         .failure = contender.failure});
+    }
+    const double seconds = options_.budget_s.value_or(kSecondsPerEntrant * static_cast<double>(players.size()));
+    take_turns(players,
+               {.seconds = seconds,
+                .threshold = options_.fail_above,
+                .patient_seconds = options_.budget_s.value_or(kPatience * seconds)},
+               [&](int64_t round) { announce(fmt::format("Taking turns: round {}", round)); });
+    for (size_t i = 0; i < players.size(); ++i) {
+      contenders_[i].failure = players[i].failure;
+      players[i].failure ? contenders_[i].session.reset()
+                         : take_standing(contenders_[i].row, standing_of(players[i], players[0]));
+    }
+    count_rounds(players);
+  }
+
+  void take_standing(Report::Candidate& row, const Standing& standing) {
+    row.runs = standing.runs;
+    row.median_us = standing.median_us;
+    if (standing.rests_on_disturbed_turns) {
+      warnings_.push_back(
+          {std::string(kDisturbedMeasurement),
+           "other work held the candidates up in most rounds. They took turns under it, so their speed-ups "
+           "are those on a busy machine, and their times are too high"});
+    }
+    if (!standing.log_speedup) return;
+    const auto [centre, margin] = *standing.log_speedup;
+    row.speedup = std::exp(centre);
+    row.verdict = ChangeVerdict::kNoise;
+    if (!margin) return;
+    row.speedup_low = std::exp(centre - *margin);
+    row.speedup_high = std::exp(centre + *margin);
+    row.verdict = verdict_on_ratio(1 / *row.speedup_high, 1 / *row.speedup_low);
+  }
+
+  void count_rounds(std::span<const Player> players) {
+    for (size_t round = 0;; ++round) {
+      const auto played = [&](const Player& player) { return round < player.turns.size(); };
+      const auto disturbed = [&](const Player& player) { return played(player) && player.turns[round].disturbed; };
+      if (std::ranges::none_of(players, played)) return;
+      ++report_.comparison->rounds;
+      report_.comparison->disturbed_rounds += std::ranges::any_of(players, disturbed) ? 1 : 0;
+    }
+  }
+
+  // A candidate whose profiler fails has been measured all the same.
+  void trace(Contender& contender) {
+    if (contender.failure) return;
+    announce("Profiling " + contender.row.label);
+    const std::optional<Error> failure = failure_of([&] {
+      Report traced = cost_report(workload_of(contender).analysis, {});
+      add_traced_runs(traced, *contender.session, workload_of(contender),
+                      {.runs = kTracingBudget.runs_of(*contender.row.median_us)});
+      scale_kernels_to(traced, *contender.row.median_us);
+      contender.traced = std::move(traced);
+    });
+    if (failure)
+      warnings_.push_back(
+          {"no-kernels", fmt::format("the kernels of {} are unknown: {}", contender.row.label, failure->what())});
+    const Report::Engine engine = contender.session->description();
+    std::tie(contender.row.engine_version, contender.row.provider, contender.row.threads) =
+        std::tie(engine.version, engine.provider, engine.threads);
+    contender.session.reset();
+  }
+
+  void write_report() {
+    const Analysis& analysis = inputs_.workload(0).analysis;
+    report_.model = model_section(analysis, models_[0].path);
+    report_.dimensions = dimension_rows(analysis);
+    for (Contender& contender : contenders_) {
+      if (contender.failure) contender.row.failure = contender.failure->what();
+      if (contender.traced && reference().traced && &contender != &reference())
+        contender.row.kernels = kernel_changes(*reference().traced, *contender.traced);
+      report_.candidates.push_back(contender.row);
+    }
+    for (const auto* warnings : {&analysis.warnings, &inputs_.warnings(), &std::as_const(warnings_)}) {
+      for (const Warning& warning : *warnings) {
+        if (std::ranges::count(report_.warnings, warning) == 0) report_.warnings.push_back(warning);
+      }
+    }
+  }
+
+  Report& report_;
+  std::span<const ComparedModel> models_;
+  const CompareOptions& options_;
+  CommonInputs inputs_;
+  std::vector<Contender> contenders_;
+  std::vector<Warning> warnings_;
+};
+
+}  // namespace
+
+void run_contest(Report& report, std::span<const ComparedModel> models, std::span<const Entrant> entrants,
+                 const CompareOptions& options) {
+  Contest(report, models, entrants, options).run();
+}
+
+}  // namespace onnxscope

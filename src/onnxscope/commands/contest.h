@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "onnxscope/commands/compare.h"
+#include "onnxscope/engines/engine.h"
+
+namespace onnxscope {
+
+// One candidate, before it has run.
+struct Entrant {
+  size_t model = 0;
+  std::shared_ptr<const Engine> engine;
+  int threads = 0;
+  std::string label;
+};
+
+// One comparison, on one set of sizes: opens every entrant's session, checks the outputs, times them in turns and
+// traces them. Adds their rows to the report, and its rounds and warnings. Throws where none can run.
+void run_contest(Report& report, std::span<const ComparedModel> models, std::span<const Entrant> entrants,
+                 const CompareOptions& options);
+
+}  // namespace onnxscope

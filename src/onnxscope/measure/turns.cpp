@@ -1,0 +1,101 @@
+#include "onnxscope/measure/turns.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "onnxscope/base/os/usage.h"
+#include "onnxscope/base/statistics.h"
+#include "onnxscope/machine/load.h"
+#include "onnxscope/measure/failure.h"
+#include "onnxscope/measure/run_budget.h"
+
+namespace onnxscope {
+namespace {
+
+constexpr RunBudget kTurnBudget{30e3, 1, 1000};
+constexpr double kWorthALeadInUs = 100e3;
+constexpr size_t kFewestRounds = 3, kEnoughRounds = 10;
+constexpr double kNarrowMargin = 0.01;
+// Two sessions of one model differ for as long as they live, by where their memory lies. No number of rounds shows
+// that.
+constexpr double kMarginBetweenSessions = 0.025;
+
+// A lead-in run wakes the threads and refills the caches, and tells how many runs fit a turn.
+Turn play(const Player& player) {
+  double run_us = player.turns.empty() ? 0 : player.turns.back().median_us;
+  if (run_us < kWorthALeadInUs) {
+    const double lead_in_us = player.session->time(*player.inputs, 1).front();
+    if (player.turns.empty()) run_us = lead_in_us;
+  }
+  const ContentionMeter meter(player.session->process());
+  const std::vector<double> times = player.session->time(*player.inputs, kTurnBudget.runs_of(run_us));
+  const bool disturbed = sign_of_load(meter.read(), player.threads).has_value();
+  player.session->rest();
+  return {median(times), std::ssize(times), disturbed};
+}
+
+struct PairedTurns {
+  std::vector<double> own_us, log_ratios;
+  int64_t runs = 0;
+};
+
+PairedTurns pair_turns(const Player& player, const Player& first, bool with_disturbed) {
+  PairedTurns paired;
+  for (size_t round = 0; round < player.turns.size(); ++round) {
+    const Turn &own = player.turns[round], &other = first.failure ? own : first.turns[round];
+    if (!with_disturbed && (own.disturbed || other.disturbed)) continue;
+    paired.own_us.push_back(own.median_us);
+    paired.log_ratios.push_back(std::log(other.median_us / own.median_us));
+    paired.runs += own.runs;
+  }
+  return paired;
+}
+
+enum class Progress { kUndecided, kWide, kNarrow };
+
+Progress progress_of(const Player& player, const Player& first, const TurnPlan& plan) {
+  if (player.failure) return Progress::kNarrow;
+  if (player.turns.size() < kEnoughRounds) return Progress::kWide;
+  const Standing standing = standing_of(player, first);
+  if (!standing.log_speedup || &player == &first) return Progress::kNarrow;
+  const auto [centre, margin] = *standing.log_speedup;
+  if (margin <= std::hypot(kNarrowMargin, kMarginBetweenSessions) && !standing.rests_on_disturbed_turns)
+    return Progress::kNarrow;
+  const bool straddles = plan.threshold && std::abs(centre + std::log1p(*plan.threshold)) < margin;
+  return straddles || (plan.threshold && standing.rests_on_disturbed_turns) ? Progress::kUndecided : Progress::kWide;
+}
+
+}  // namespace
+
+Standing standing_of(const Player& player, const Player& first) {
+  PairedTurns paired = pair_turns(player, first, false);
+  const bool too_few = paired.own_us.size() < std::min(kEnoughRounds, (player.turns.size() + 1) / 2);
+  if (too_few) paired = pair_turns(player, first, true);
+  Standing standing{.median_us = median(paired.own_us), .runs = paired.runs, .rests_on_disturbed_turns = too_few};
+  if (first.failure) return standing;
+  Interval& interval = standing.log_speedup.emplace(trimmed_mean(paired.log_ratios));
+  if (interval.margin && &player != &first) interval.margin = std::hypot(*interval.margin, kMarginBetweenSessions);
+  return standing;
+}
+
+void take_turns(std::span<Player> players, const TurnPlan& plan, FunctionRef<void(int64_t round)> announce) {
+  std::vector<Player*> order;
+  for (Player& player : players) order.push_back(&player);
+  std::minstd_rand random(std::random_device{}());
+  const int64_t start_ns = now_ns();
+  for (size_t round = 1;; ++round) {
+    announce(static_cast<int64_t>(round));
+    std::ranges::shuffle(order, random);
+    for (Player* player : order) {
+      if (!player->failure) player->failure = failure_of([&] { player->turns.push_back(play(*player)); });
+    }
+    Progress least = Progress::kNarrow;
+    for (const Player& player : players) least = std::min(least, progress_of(player, players.front(), plan));
+    const double seconds = static_cast<double>(now_ns() - start_ns) / 1e9;
+    const bool time_is_up = seconds > (least == Progress::kUndecided ? plan.patient_seconds : plan.seconds);
+    if (least == Progress::kNarrow || (time_is_up && round >= kFewestRounds)) return;
+  }
+}
+
+}  // namespace onnxscope
