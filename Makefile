@@ -21,7 +21,9 @@ test: TESTS := ON
 test: .venv/has-test-tools install
 	$(MAKE) --no-print-directory lint
 	build/bin/onnxscope_tests --gtest_brief=1
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -m alone
+	$(BIN)/onnxscope machine  # while it is quiet, or every profile below would measure it
+	$(BIN)/python -m pytest -q -m "not alone" -n auto
 	$(MAKE) --no-print-directory sanitize
 
 # After `make test` has built once: clang-tidy reads that build's commands.

@@ -98,7 +98,7 @@ void fuzz_report(const Bytes& input) {
   attempt([&] { render_everything(report); });
   attempt([&] { render_netron(report); });
   attempt([&] { render_everything(diff(report, report)); });
-  for (const std::string_view list : {"nodes", "kernels"}) {
+  for (const std::string_view list : {"nodes", "kernels", "candidates"}) {
     ArrowArrayStream stream;
     export_table(report, list, stream);
     stream.release(&stream);

@@ -34,3 +34,13 @@ def run(*arguments, status=0, **options):
 
 def run_json(*arguments, **options):
     return json.loads(run(*arguments, "--format", "json", **options).stdout)
+
+
+def python_with(tmp_path, onnxruntime_source):
+    """An interpreter without our packages, and with this in place of onnxruntime."""
+    if onnxruntime_source is not None:
+        (tmp_path / "onnxruntime.py").write_text(onnxruntime_source)
+    script = tmp_path / "python3"
+    script.write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}" exec "{sys.executable}" -S "$@"\n')
+    script.chmod(0o755)
+    return script

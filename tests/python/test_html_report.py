@@ -133,6 +133,7 @@ def test_the_theme_follows_the_system_and_the_button(show):
     ("arguments", "heading"),
     [
         (["cost", "models/yolox_nano.onnx"], "Activation memory"),
+        (["compare", "models/mnist_ext/mnist.onnx", "models/mnist_ext/mnist.onnx"], "Outputs"),
         (["inspect", "models/yolox_nano.onnx"], "Weights"),
         (["trace", "traces/generated/1.26.0_norun.json"], "Warnings"),
         (["diff", *(f"traces/published/vulkan_plugin_llm_if_dev{n}.json" for n in (0, 1))], "Changes"),
@@ -144,6 +145,26 @@ def test_each_command_has_its_page(show, tmp_path, arguments, heading):
     expect(page.get_by_role("heading", name=heading)).to_be_visible()
     for slip in ("undefined", "null", "NaN ", "[object"):
         expect(page.locator("body")).not_to_contain_text(slip, use_inner_text=True)
+
+
+def test_candidates_are_drawn_with_their_intervals(show, tmp_path):
+    rows = [
+        {"label": "a", "reference": True, "speedup": 1, "speedup_low": 1, "speedup_high": 1, "verdict": "same"},
+        {"label": HOSTILE, "speedup": 2, "speedup_low": 1, "speedup_high": 4, "verdict": "noise"},
+        {"label": "c", "failure": "no such kernel"},
+    ]
+    saved = {"format": "onnxscope-report", "version": 1, "command": "compare", "comparison": {}, "candidates": rows}
+    (tmp_path / "report.json").write_text(json.dumps(saved))
+    page = show(onnxscope.Report.load(tmp_path / "report.json"))
+    chart = page.get_by_role("region", name="Speed-up")
+    for text in HOSTILE, "2.00×", "no such kernel":
+        expect(chart).to_contain_text(text)
+    first, second = (
+        box["x"] + box["width"] / 2 for box in (each.bounding_box() for each in chart.locator(".point").all())
+    )
+    interval = chart.locator(".range").last.bounding_box()
+    assert (interval["x"], interval["x"] + interval["width"] / 2) == pytest.approx((first, second), abs=1)
+    expect(page.get_by_role("region", name="Candidates")).to_contain_text("cannot tell")
 
 
 def test_a_notebook_gets_the_page_in_a_frame(show):

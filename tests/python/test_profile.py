@@ -13,7 +13,7 @@ import pytest
 
 import onnxscope
 from onnxscope import onnx
-from support import COMMAND, data, run, run_json
+from support import COMMAND, data, python_with, run, run_json
 
 QUICK = ["--runs", 2, "--warmup", 1]
 RESNET = Path(reference.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
@@ -29,16 +29,6 @@ def model(tmp_path):
 
 def placed_macs(report):
     return sum(row["macs"] or 0 for row in report["kernels"] + report.get("removed_nodes", []))
-
-
-def python_with(tmp_path, onnxruntime_source):
-    """An interpreter without our packages, and with this in place of onnxruntime."""
-    if onnxruntime_source is not None:
-        (tmp_path / "onnxruntime.py").write_text(onnxruntime_source)
-    script = tmp_path / "python3"
-    script.write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}" exec "{sys.executable}" -S "$@"\n')
-    script.chmod(0o755)
-    return script
 
 
 @pytest.mark.parametrize("engine", ["onnxruntime", "builtin"])
@@ -150,3 +140,69 @@ def test_the_child_ends_with_us(model, tmp_path, ending):
         assert child.read() == ""
     if ending == signal.SIGINT:
         assert (process.returncode, list(scratch.iterdir())) == (130, [])
+
+
+ENDLESS = """<ir_version: 9, opset_import: ["" : 19]> g (float[2] x) => (y) <int64 n = {TRIPS}, bool t = {1}> {
+  y = Loop(n, t, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
+    d = Identity(c) a = Neg(v) w = Abs(a) }> }"""
+
+
+@pytest.mark.parametrize("engine", ["onnxruntime", "builtin"])
+def test_a_run_that_never_ends_is_given_up(model, engine):
+    model.write_text(ENDLESS.replace("TRIPS", str(10**15)))
+    assert "did not answer within 5 s" in run("profile", model, "--engine", engine, "--timeout", 5, status=3).stderr
+
+
+def test_a_latency_outlasts_the_profilers_limit_of_events(model):
+    model.write_text(ENDLESS.replace("TRIPS", "300000"))
+    report = run_json("profile", model, "--runs", 1, "--warmup", 1)
+    assert report["latency"]["median_us"] > 0 and "event-cap" in [warning["kind"] for warning in report["warnings"]]
+
+
+@pytest.mark.parametrize(("given", "expected"), [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")])
+def test_telemetry_is_off_unless_the_user_says(model, tmp_path, given, expected):
+    python = python_with(tmp_path, "import os\nraise ImportError('set to ' + os.environ['ORT_DISABLE_TELEMETRY'])")
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"} | given
+    assert f"set to {expected}" in run("profile", model, "--python", python, env=environment, status=3).stderr
+
+
+def test_nohup_protects_a_run(model, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.onnxtxt")
+    with (
+        subprocess.Popen(["nohup", COMMAND, "cost", pipe], stdout=subprocess.DEVNULL) as process,
+        pipe.open("w") as file,
+    ):
+        process.send_signal(signal.SIGHUP)
+        file.write(PRODUCT)
+    assert process.returncode == 0
+
+
+def large_product(path, **options):
+    model = reference.parser.parse_model("""<ir_version: 9, opset_import: ["" : 19]>
+        g (float[1, 1024] x) => (y) { y = MatMul(x, w) }""")
+    model.graph.initializer.append(reference.numpy_helper.from_array(np.eye(1024, dtype="f"), "w"))
+    reference.save(model, path, **options)
+    return path
+
+
+def test_external_weights_are_not_copied_for_onnxruntime(tmp_path):
+    model = large_product(tmp_path / "m.onnx", save_as_external_data=True)
+    limited = ["prlimit", "--fsize=1000000", COMMAND, "profile", model, "--runs", "1", "--format", "json"]
+    report = json.loads(subprocess.run(limited, capture_output=True, check=True).stdout)
+    assert [(kernel["basis"], kernel["macs"]) for kernel in report["kernels"]] == [("tensor", 1024 * 1024)]
+
+
+def test_the_saved_optimised_model_has_its_weights(tmp_path):
+    model = large_product(tmp_path / "m.onnx", save_as_external_data=True)
+    (tmp_path / "out").mkdir()
+    run("profile", model, *QUICK, "--save-optimized", tmp_path / "out/m.onnx")
+    [weight] = reference.load(tmp_path / "out/m.onnx").graph.initializer
+    np.testing.assert_array_equal(reference.numpy_helper.to_array(weight), np.eye(1024))
+
+
+def test_a_session_is_of_the_model_and_not_of_its_file(tmp_path):
+    path = large_product(tmp_path / "m.onnx")
+    edited = onnx.load(path, no_copy=True)
+    edited.graph.node[0].output[0] = "p"
+    edited.graph.node.append(onnx.helper.make_node("Neg", ["p"], ["y"]))
+    assert onnxscope.compare([path, edited], budget=0.01).candidates[1].relative_error == pytest.approx(2)

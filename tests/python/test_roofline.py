@@ -74,17 +74,26 @@ def test_a_bad_machine_file(tmp_path, machine, cause):
     assert "bad.json" in error and cause in error
 
 
+@pytest.mark.alone
 def test_the_machine_is_measured_once_and_again_where_its_cache_is_damaged(tmp_path):
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     profile = ["profile", product(tmp_path, 1, 4), "--engine", "builtin", "--runs", 2]
-    machine = run_json("machine", env=environment)["machine"]
+
+    def undisturbed(*words):
+        """The limits of a busy machine are not kept."""
+        for _ in range(5):
+            if not (machine := run_json(*words, env=environment)["machine"])["disturbed"]:
+                return machine
+        pytest.skip("this machine is too busy to be measured")
+
+    machine = undisturbed("machine")
     assert [peak["dtype"] for peak in machine["peaks"]] == ["float32", "float64", "int8"]
     assert machine["bandwidths"][-1]["level"] == "memory"
     assert run_json(*profile, env=environment)["machine"] == machine
 
     [cached] = (tmp_path / "cache" / "onnxscope").iterdir()
     cached.write_text("{")
-    assert run_json(*profile, env=environment)["machine"] == json.loads(cached.read_text())["machine"]
+    assert undisturbed(*profile) == json.loads(cached.read_text())["machine"]
 
 
 def test_a_cache_that_cannot_be_written_is_no_error(tmp_path):

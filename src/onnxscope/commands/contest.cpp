@@ -7,12 +7,14 @@
 #include <tuple>
 #include <utility>
 
+#include "onnxscope/base/os/usage.h"
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/model_report.h"
 #include "onnxscope/measure/agreement.h"
 #include "onnxscope/measure/common_inputs.h"
 #include "onnxscope/measure/diff.h"
 #include "onnxscope/measure/disturbance.h"
+#include "onnxscope/measure/estimate.h"
 #include "onnxscope/measure/failure.h"
 #include "onnxscope/measure/run_budget.h"
 #include "onnxscope/measure/tracing.h"
@@ -23,6 +25,7 @@ namespace {
 
 constexpr double kSecondsPerEntrant = 2.5;
 constexpr double kPatience = 3;  // times as long, for a gate that is still undecided
+constexpr double kMostSittings = 3;
 constexpr RunBudget kTracingBudget{0.3e6, 3, 100};
 
 struct Contender {
@@ -39,10 +42,13 @@ struct Contender {
   }
 };
 
-// The profiler and other work can only slow kernels down. Where they add up to more than the run takes in turns, they
-// are scaled to that, so that two candidates' kernels account for the difference that was measured.
+// Traces are made one after another, and the machine's speed may change between them. So kernels are scaled to the time
+// that was measured in turns. A very short run is mostly the call itself, so its kernels are never scaled up.
 void scale_kernels_to(Report& traced, double median_us) {
-  const double scale = std::min(1.0, median_us / traced.latency->kernels_us.value_or(median_us));
+  constexpr double kMostlyKernelsUs = 1000;
+  const double kernels_us = traced.latency->kernels_us.value_or(0);
+  if (kernels_us < std::min(median_us, kMostlyKernelsUs)) return;
+  const double scale = median_us / kernels_us;
   for (Report::Kernel& kernel : traced.kernels) {
     kernel.median_us *= scale;
     for (double& block : kernel.block_medians_us) block *= scale;
@@ -72,9 +78,11 @@ class Contest {
   }
 
   void run() {
-    for (Contender& contender : contenders_) contender.attempt([&] { open(contender); });
+    const int64_t start_ns = now_ns();
+    open_all();
+    const double opening_s = static_cast<double>(now_ns() - start_ns) / 1e9;
     if (!reference().failure) check_outputs();
-    time_in_turns();
+    time_in_turns(opening_s);
     if (std::ranges::all_of(contenders_, [](const Contender& contender) { return contender.failure.has_value(); }))
       throw reference().failure->in_file(models_[0].path.native());
     for (Contender& contender : contenders_) trace(contender);
@@ -89,11 +97,13 @@ class Contest {
     if (options_.progress) options_.progress(step);
   }
 
-  void open(Contender& contender) {
+  // Returns the microseconds to the first result.
+  double open(Contender& contender) {
     announce("Opening " + contender.row.label);
     const ComparedModel& model = models_[contender.entrant->model];
     require_weights(model.graph->model(), model.path);
     const Workload& workload = workload_of(contender);
+    contender.session.reset();
     contender.session =
         contender.entrant->engine->open(model.graph, {.threads = contender.entrant->threads,
                                                       .timeout_s = options_.timeout_s,
@@ -101,9 +111,19 @@ class Contest {
                                                       .operators = model.operators,
                                                       .kernels = options_.kernels,
                                                       .onnxruntime = options_.onnxruntime});
-    contender.row.first_result_us =
+    const double first_result_us =
         contender.session->startup_us() + contender.session->time(workload.inputs, 1).front();
-    contender.row.peak_resident_bytes = contender.session->peak_resident_bytes();
+    contender.session->rest();
+    return first_result_us;
+  }
+
+  void open_all() {
+    for (Contender& contender : contenders_) {
+      contender.attempt([&] {
+        contender.row.first_result_us = open(contender);
+        contender.row.peak_resident_bytes = contender.session->peak_resident_bytes();
+      });
+    }
   }
 
   // Sample by sample, so that only a metric needs all the outputs at once.
@@ -139,7 +159,7 @@ class Contest {
     row.mismatch = row.relative_error ? "" : fmt::format("the metric gives {}", error);
   }
 
-  void time_in_turns() {
+  void time_in_turns(double opening_s) {
     std::vector<Player> players;
     for (Contender& contender : contenders_) {
       players.push_back({.session = contender.session.get(),
@@ -148,11 +168,16 @@ class Contest {
                          .failure = contender.failure});
     }
     const double seconds = options_.budget_s.value_or(kSecondsPerEntrant * static_cast<double>(players.size()));
-    take_turns(players,
-               {.seconds = seconds,
-                .threshold = options_.fail_above,
-                .patient_seconds = options_.budget_s.value_or(kPatience * seconds)},
-               [&](int64_t round) { announce(fmt::format("Taking turns: round {}", round)); });
+    // Opening the sessions anew must take less time than the turns do.
+    const TurnPlan plan{.seconds = seconds,
+                        .threshold = options_.fail_above,
+                        .patient_seconds = options_.budget_s.value_or(kPatience * seconds),
+                        .sittings = static_cast<int>(std::min(1 + 0.75 * seconds / opening_s, kMostSittings))};
+    const auto renew = [&](size_t position) {
+      open(contenders_[position]);
+      return contenders_[position].session.get();
+    };
+    take_turns(players, plan, renew, [&](int64_t round) { announce(fmt::format("Taking turns: round {}", round)); });
     for (size_t i = 0; i < players.size(); ++i) {
       contenders_[i].failure = players[i].failure;
       players[i].failure ? contenders_[i].session.reset()
@@ -217,7 +242,7 @@ class Contest {
     for (Contender& contender : contenders_) {
       if (contender.failure) contender.row.failure = contender.failure->what();
       if (contender.traced && reference().traced && &contender != &reference())
-        contender.row.kernels = kernel_changes(*reference().traced, *contender.traced);
+        contender.row.kernels = kernel_changes(*reference().traced, *contender.traced, kMarginBetweenQuietRuns);
       report_.candidates.push_back(contender.row);
     }
     for (const auto* warnings : {&analysis.warnings, &inputs_.warnings(), &std::as_const(warnings_)}) {

@@ -58,12 +58,12 @@ struct KernelGroupSide {
   TimeEstimate time;
   std::string name, op_types;
 
-  KernelGroupSide(const Report& report, const std::vector<int64_t>& positions) {
+  KernelGroupSide(const Report& report, const std::vector<int64_t>& positions, double between_runs) {
     std::vector<std::string_view> operators;
     double slowest_us = -1;
     for (const int64_t position : positions) {
       const Report::Kernel& kernel = report.kernels[position];
-      time += estimate_time(report, kernel);
+      time += estimate_time(report, kernel, between_runs);
       if (std::ranges::count(operators, kernel.op_type) == 0 && operators.size() < kMostOperators) {
         operators.push_back(kernel.op_type);
       }
@@ -83,10 +83,10 @@ std::string before_and_after(const std::string& before, const std::string& after
   return after.empty() ? before : fmt::format("{} → {}", before, after);
 }
 
-std::vector<Report::Change> compare_kernels(const Report& before, const Report& after) {
+std::vector<Report::Change> compare_kernels(const Report& before, const Report& after, double between_runs) {
   std::vector<Report::Change> changes;
   for (const Counterparts& group : line_up_kernels(before, after)) {
-    const KernelGroupSide old_side(before, group.before), new_side(after, group.after);
+    const KernelGroupSide old_side(before, group.before, between_runs), new_side(after, group.after, between_runs);
     Report::Change change = compare_times(old_side.time, new_side.time);
     if (group.before.empty()) change = compare_exactly("", "us", std::nullopt, new_side.time.us);
     if (group.after.empty()) change = compare_exactly("", "us", old_side.time.us, std::nullopt);
@@ -212,7 +212,9 @@ Report diff(const Report& before, const Report& after) {
   require(!changes.totals.empty(),
           "there is nothing to compare: both sides need measured runs, or both a model's costs");
   changes.kernels =
-      was_timed(before) && was_timed(after) ? compare_kernels(before, after) : compare_nodes(before, after);
+      was_timed(before) && was_timed(after)
+          ? compare_kernels(before, after, std::max(margin_between_runs(before), margin_between_runs(after)))
+          : compare_nodes(before, after);
   rank_changes(changes.kernels);
   if (changes.totals[0].verdict == ChangeVerdict::kNoise) {
     report.warnings.push_back({"cannot-tell",
@@ -222,8 +224,8 @@ Report diff(const Report& before, const Report& after) {
   return report;
 }
 
-std::vector<Report::Change> kernel_changes(const Report& before, const Report& after) {
-  std::vector<Report::Change> changes = compare_kernels(before, after);
+std::vector<Report::Change> kernel_changes(const Report& before, const Report& after, double between_runs) {
+  std::vector<Report::Change> changes = compare_kernels(before, after, between_runs);
   rank_changes(changes);
   return changes;
 }

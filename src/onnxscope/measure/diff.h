@@ -8,8 +8,8 @@ namespace onnxscope {
 // changes come first. Throws where the reports have no figure in common.
 Report diff(const Report& before, const Report& after);
 
-// Just the kernels of that, for two reports with a latency.
-std::vector<Report::Change> kernel_changes(const Report& before, const Report& after);
+// Just the kernels of that, for two reports with a latency, and a margin as in estimate.h.
+std::vector<Report::Change> kernel_changes(const Report& before, const Report& after, double between_runs);
 
 // The total that a gate judges: the median latency, or the MACs where either side was not run. Throws without either.
 const Report::Change& headline(const Report& diff);

@@ -19,19 +19,12 @@ std::optional<double> margin_of_summary(double median_us, Report::Measure p90_us
   return critical_t(blocks - 1) * std::abs(*p90_us - median_us) / std::sqrt(static_cast<double>(blocks));
 }
 
-// What differs between two processes that ran at different moments, and that no run within either can show: where their
-// memory lies, and what else the host was doing. Threads that wait for each other feel the latter most.
-double margin_between_processes(const Report& report) {
-  constexpr double kOnOneThread = 0.08, kOnSeveral = 0.16;
-  return report.engine && report.engine->threads > 1 ? kOnSeveral : kOnOneThread;
-}
-
 TimeEstimate estimate_from(const Report& report, double median_us, const std::vector<double>& blocks,
-                           Report::Measure p90_us, double clock_us) {
+                           Report::Measure p90_us, double clock_us, double between_runs) {
   const std::optional<double> margin =
       blocks.empty() ? margin_of_summary(median_us, p90_us, report.latency->runs) : trimmed_mean(blocks).margin;
   if (!margin || report.latency->disturbed) return {median_us, std::nullopt};
-  return {median_us, std::hypot(*margin, margin_between_processes(report) * median_us, clock_us)};
+  return {median_us, std::hypot(*margin, between_runs * median_us, clock_us)};
 }
 
 }  // namespace
@@ -42,13 +35,21 @@ TimeEstimate& TimeEstimate::operator+=(const TimeEstimate& other) {
   return *this;
 }
 
-TimeEstimate estimate_latency(const Report& report) {
-  const Report::Latency& latency = *report.latency;
-  return estimate_from(report, latency.median_us.value_or(0), block_medians(latency.samples_us), latency.p90_us, 0);
+double margin_between_runs(const Report& report) {
+  constexpr double kOnASharedHost = 0.35;
+  return report.engine && !report.engine->host.empty() && !report.engine->bare_metal ? kOnASharedHost
+                                                                                     : kMarginBetweenQuietRuns;
 }
 
-TimeEstimate estimate_time(const Report& report, const Report::Kernel& kernel) {
-  return estimate_from(report, kernel.median_us, kernel.block_medians_us, kernel.p90_us, kTraceClockUs * kernel.calls);
+TimeEstimate estimate_latency(const Report& report) {
+  const Report::Latency& latency = *report.latency;
+  return estimate_from(report, latency.median_us.value_or(0), block_medians(latency.samples_us), latency.p90_us, 0,
+                       margin_between_runs(report));
+}
+
+TimeEstimate estimate_time(const Report& report, const Report::Kernel& kernel, double between_runs) {
+  return estimate_from(report, kernel.median_us, kernel.block_medians_us, kernel.p90_us, kTraceClockUs * kernel.calls,
+                       between_runs);
 }
 
 Report::Change compare_times(const TimeEstimate& before, const TimeEstimate& after) {

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace onnxscope {
 namespace {
@@ -49,18 +50,30 @@ LineUpKeys keys_of_nodes(const Report& report) {
   return keys;
 }
 
-LineUpKeys keys_of_kernels(const Report& report, bool through_nodes) {
-  const LineUpKeys node_keys = through_nodes ? keys_of_nodes(report) : LineUpKeys();
+// A tool that replaces a node, as a quantiser does, gives the new ones other names but keeps that of the result. Nodes
+// that have a namesake are left alone, since exporters number tensors anew after any change.
+void add_tensor_keys(LineUpKeys& keys, const Report& report, const LineUpKeys& others) {
+  std::unordered_set<std::string_view> namesakes;
+  for (const std::vector<std::string>& other : others) namesakes.insert(other[0]);
+  for (const Report::Node& node : report.nodes) {
+    if (namesakes.contains(keys[node.id][0])) continue;
+    for (const Report::Value& output : node.outputs) keys[node.id].push_back("output " + output.name);
+  }
+}
+
+// Without `node_keys`, by the kernels' own names.
+LineUpKeys keys_of_kernels(const Report& report, const LineUpKeys& node_keys) {
   LineUpKeys keys;
   for (const Report::Kernel& kernel : report.kernels) {
     std::vector<std::string>& own = keys.emplace_back();
     for (const int64_t node : kernel.nodes) {
-      if (node >= 0 && node < std::ssize(node_keys)) own.push_back(node_keys[node][0]);
+      if (node >= 0 && node < std::ssize(node_keys))
+        own.insert(own.end(), node_keys[node].begin(), node_keys[node].end());
     }
     if (!own.empty()) continue;
     // The names of added kernels hold counters, which any change to the model shifts.
-    own.push_back(kernel.role == KernelRole::kLayout && through_nodes ? "added " + kernel.op_type
-                                                                      : "kernel " + kernel.name);
+    own.push_back(kernel.role == KernelRole::kLayout && !node_keys.empty() ? "added " + kernel.op_type
+                                                                           : "kernel " + kernel.name);
   }
   return keys;
 }
@@ -68,8 +81,14 @@ LineUpKeys keys_of_kernels(const Report& report, bool through_nodes) {
 }  // namespace
 
 std::vector<Counterparts> line_up_kernels(const Report& before, const Report& after) {
-  const bool through_nodes = !before.nodes.empty() && !after.nodes.empty();
-  return join_by_keys(keys_of_kernels(before, through_nodes), keys_of_kernels(after, through_nodes));
+  LineUpKeys old_nodes, new_nodes;
+  if (!before.nodes.empty() && !after.nodes.empty()) {
+    old_nodes = keys_of_nodes(before);
+    new_nodes = keys_of_nodes(after);
+    add_tensor_keys(old_nodes, before, new_nodes);
+    add_tensor_keys(new_nodes, after, old_nodes);
+  }
+  return join_by_keys(keys_of_kernels(before, old_nodes), keys_of_kernels(after, new_nodes));
 }
 
 std::vector<Counterparts> line_up_nodes(const Report& before, const Report& after) {

@@ -13,8 +13,8 @@ struct Counterparts {
   std::vector<int64_t> before, after;
 };
 
-// The smallest groups of kernels that compute the same original nodes, however each side fused them. What the engine
-// added is grouped by operator. Where a report has no model, kernels go by their names.
+// The smallest groups of kernels that compute the same original nodes or tensors, however each side fused them. What
+// the engine added is grouped by operator. Where a report has no model, kernels go by their names.
 std::vector<Counterparts> line_up_kernels(const Report& before, const Report& after);
 
 // By name, or by first output where a name is missing or repeated.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "onnxscope/base/os/processor.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/measure/run_counters.h"
 #include "onnxscope/measure/timing.h"
@@ -49,6 +50,8 @@ Timeline add_traced_runs(Report& report, Session& session, const Workload& workl
   plan.warm_up = plan.warm_up && room > 0;
   TracedRuns traced = session.trace(workload.inputs, plan, workload.analysis);
   report.engine = session.description();
+  report.engine->host = processor_name();
+  report.engine->bare_metal = is_bare_metal();
   // Where the profiler gave up early, the run that was to warm up is better than none.
   const auto completed =
       std::ranges::count(traced.recording.timeline.runs, Timeline::Outcome::kCompleted, &Timeline::Run::outcome);

@@ -15,11 +15,9 @@ namespace {
 
 constexpr RunBudget kTurnBudget{30e3, 1, 1000};
 constexpr double kWorthALeadInUs = 100e3;
-constexpr size_t kFewestRounds = 3, kEnoughRounds = 10;
+constexpr size_t kFewestRounds = 3, kEnoughRounds = 12;
 constexpr double kNarrowMargin = 0.01;
-// Two sessions of one model differ for as long as they live, by where their memory lies. No number of rounds shows
-// that.
-constexpr double kMarginBetweenSessions = 0.025;
+constexpr double kMarginBetweenSessions = 0.045;  // of one pair; docs/benchmarks.md shows how well it holds
 
 // A lead-in run wakes the threads and refills the caches, and tells how many runs fit a turn.
 Turn play(const Player& player) {
@@ -52,18 +50,46 @@ PairedTurns pair_turns(const Player& player, const Player& first, bool with_dist
   return paired;
 }
 
+double with_session_margin(double margin, const Player& player) {
+  return std::hypot(margin, kMarginBetweenSessions / std::sqrt(player.sittings));
+}
+
 enum class Progress { kUndecided, kWide, kNarrow };
 
-Progress progress_of(const Player& player, const Player& first, const TurnPlan& plan) {
+Progress progress_of(const Player& player, const Player& first, std::optional<double> threshold) {
   if (player.failure) return Progress::kNarrow;
-  if (player.turns.size() < kEnoughRounds) return Progress::kWide;
   const Standing standing = standing_of(player, first);
   if (!standing.log_speedup || &player == &first) return Progress::kNarrow;
   const auto [centre, margin] = *standing.log_speedup;
-  if (margin <= std::hypot(kNarrowMargin, kMarginBetweenSessions) && !standing.rests_on_disturbed_turns)
+  if (!margin) return Progress::kWide;
+  if (!standing.rests_on_disturbed_turns && margin <= with_session_margin(kNarrowMargin, player))
     return Progress::kNarrow;
-  const bool straddles = plan.threshold && std::abs(centre + std::log1p(*plan.threshold)) < margin;
-  return straddles || (plan.threshold && standing.rests_on_disturbed_turns) ? Progress::kUndecided : Progress::kWide;
+  const bool in_doubt =
+      threshold && (standing.rests_on_disturbed_turns || std::abs(centre + std::log1p(*threshold)) < margin);
+  return in_doubt ? Progress::kUndecided : Progress::kWide;
+}
+
+void play_sitting(std::span<Player> players, const TurnPlan& plan, bool is_last, FunctionRef<void()> announce) {
+  std::vector<Player*> order;
+  for (Player& player : players) order.push_back(&player);
+  std::minstd_rand random(std::random_device{}());
+  const double share_s = plan.seconds / plan.sittings,
+               patient_s = share_s + (is_last ? plan.patient_seconds - plan.seconds : 0);
+  const int64_t start_ns = now_ns();
+  for (size_t rounds = 1;; ++rounds) {
+    announce();
+    std::ranges::shuffle(order, random);
+    for (Player* player : order) {
+      if (!player->failure) player->failure = failure_of([&] { player->turns.push_back(play(*player)); });
+    }
+    Progress least = Progress::kNarrow;
+    for (const Player& player : players) least = std::min(least, progress_of(player, players.front(), plan.threshold));
+    const bool time_is_up =
+        static_cast<double>(now_ns() - start_ns) / 1e9 > (least == Progress::kUndecided ? patient_s : share_s);
+    if (rounds * plan.sittings >= (time_is_up ? kFewestRounds : kEnoughRounds) &&
+        (time_is_up || least == Progress::kNarrow))
+      return;
+  }
 }
 
 }  // namespace
@@ -75,26 +101,20 @@ Standing standing_of(const Player& player, const Player& first) {
   Standing standing{.median_us = median(paired.own_us), .runs = paired.runs, .rests_on_disturbed_turns = too_few};
   if (first.failure) return standing;
   Interval& interval = standing.log_speedup.emplace(trimmed_mean(paired.log_ratios));
-  if (interval.margin && &player != &first) interval.margin = std::hypot(*interval.margin, kMarginBetweenSessions);
+  if (interval.margin && &player != &first) interval.margin = with_session_margin(*interval.margin, player);
   return standing;
 }
 
-void take_turns(std::span<Player> players, const TurnPlan& plan, FunctionRef<void(int64_t round)> announce) {
-  std::vector<Player*> order;
-  for (Player& player : players) order.push_back(&player);
-  std::minstd_rand random(std::random_device{}());
-  const int64_t start_ns = now_ns();
-  for (size_t round = 1;; ++round) {
-    announce(static_cast<int64_t>(round));
-    std::ranges::shuffle(order, random);
-    for (Player* player : order) {
-      if (!player->failure) player->failure = failure_of([&] { player->turns.push_back(play(*player)); });
+void take_turns(std::span<Player> players, const TurnPlan& plan, FunctionRef<Session*(size_t position)> renew,
+                FunctionRef<void(int64_t round)> announce) {
+  int64_t round = 0;
+  for (int sitting = 1; sitting <= plan.sittings; ++sitting) {
+    for (size_t position = 0; sitting > 1 && position < players.size(); ++position) {
+      Player& player = players[position];
+      if (!player.failure) player.failure = failure_of([&] { player.session = renew(position); });
+      player.sittings = sitting;
     }
-    Progress least = Progress::kNarrow;
-    for (const Player& player : players) least = std::min(least, progress_of(player, players.front(), plan));
-    const double seconds = static_cast<double>(now_ns() - start_ns) / 1e9;
-    const bool time_is_up = seconds > (least == Progress::kUndecided ? plan.patient_seconds : plan.seconds);
-    if (least == Progress::kNarrow || (time_is_up && round >= kFewestRounds)) return;
+    play_sitting(players, plan, sitting == plan.sittings, [&] { announce(++round); });
   }
 }
 

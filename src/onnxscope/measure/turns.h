@@ -16,6 +16,10 @@ namespace onnxscope {
 // each round, every one of them runs for a short block, in shuffled order, while the others rest. What is judged is the
 // ratio of two blocks of the same round, which the machine's slower and faster spells mostly cancel out of. A block
 // during which other work held the session up is left out, as long as enough rounds are free of that.
+//
+// Two sessions of one model also differ, for as long as they live, by where their memory lies. No number of rounds
+// shows that. So the rounds are played in several sittings, each with new sessions, and intervals allow for what
+// remains.
 
 struct Turn {
   double median_us = 0;
@@ -29,6 +33,7 @@ struct Player {
   int threads = 0;          // as in its settings
   std::vector<Turn> turns;  // one for each round, until it failed
   std::optional<Error> failure;
+  int sittings = 1;
 };
 
 // A player's time, and the first player's over it.
@@ -48,9 +53,12 @@ struct TurnPlan {
   // there.
   std::optional<double> threshold;
   double patient_seconds = 0;
+  int sittings = 1;
 };
 
-// Plays rounds until every interval is narrow, or the time is up.
-void take_turns(std::span<Player> players, const TurnPlan& plan, FunctionRef<void(int64_t round)> announce);
+// Plays rounds until every interval is narrow, or the time is up. `renew` gives the player at that position a new, warm
+// session.
+void take_turns(std::span<Player> players, const TurnPlan& plan, FunctionRef<Session*(size_t position)> renew,
+                FunctionRef<void(int64_t round)> announce);
 
 }  // namespace onnxscope

@@ -135,7 +135,7 @@ Document::Section outputs_table(const Report& report, const ViewOptions& options
 }  // namespace
 
 void add_compare_view(Document& document, const Report& report, const ViewOptions& options) {
-  document.sections.push_back({.lines = {{"Engine", common_engine_line(report)},
+  document.sections.push_back({.lines = {{"Ran on", common_engine_line(report)},
                                          {"Inputs", inputs_line(report)},
                                          {"Turns", turns_line(*report.comparison)}}});
   document.sections.push_back(candidates_table(report));

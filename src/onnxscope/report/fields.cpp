@@ -178,6 +178,7 @@ class FieldList {
     field("host", &engine.host, kNull);
     list("options", engine.options);
     field("device", &engine.device, kOmit);
+    field("bare_metal", &engine.bare_metal);
   }
 
   void of(Report::Phase& phase) {

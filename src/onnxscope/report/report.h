@@ -111,6 +111,7 @@ struct Report {
     std::string host;  // the processor, where the run was on this machine
     std::vector<Property> options;
     Word<DeviceKind> device;  // that it was asked to compute on
+    bool bare_metal = false;  // `host` is known to be no virtual machine
   };
 
   struct Phase {

@@ -17,6 +17,11 @@ std::string processor_name() {
   return uname(&system) == 0 ? system.machine : "unknown processor";
 }
 
+bool is_bare_metal() {
+  const std::string text = read_setting("/proc/cpuinfo");
+  return text.find("\nflags") != std::string::npos && text.find(" hypervisor") == std::string::npos;
+}
+
 std::vector<int64_t> cache_sizes() {
   std::vector<int64_t> sizes;
   for (int index = 0;; ++index) {

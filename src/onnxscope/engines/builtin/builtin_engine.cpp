@@ -9,7 +9,6 @@
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/os/input_file.h"
 #include "onnxscope/base/os/memory.h"
-#include "onnxscope/base/os/processor.h"
 #include "onnxscope/base/os/usage.h"
 #include "onnxscope/base/version.h"
 #include "onnxscope/format/stored_tensors.h"
@@ -124,7 +123,6 @@ class BuiltinSession final : public Session {
     return {.name = std::string(kBuiltin),
             .version = std::string(kVersion),
             .threads = session_->threads(),
-            .host = processor_name(),
             .device = DeviceKind::kCpu};
   }
 

@@ -7,7 +7,6 @@
 
 #include "onnxscope/base/os/cores.h"
 #include "onnxscope/base/os/memory.h"
-#include "onnxscope/base/os/processor.h"
 #include "onnxscope/engines/driver/driver.h"
 #include "onnxscope/engines/driver/model_file.h"
 #include "onnxscope/engines/driver/values.h"
@@ -105,7 +104,6 @@ class OnnxruntimeSession final : public Session {
                           .version = version_,
                           .provider = provider_,
                           .threads = settings_.threads > 0 ? settings_.threads : pool_threads_,
-                          .host = processor_name(),
                           .device = device_of_provider(provider_)};
     const OnnxruntimeOptions& given = settings_.onnxruntime;
     if (!given.opt_level.empty()) engine.options.push_back({"opt_level", given.opt_level});
