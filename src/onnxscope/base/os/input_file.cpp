@@ -2,14 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <memory>
 #include <string>
-#include <tuple>
+#include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "onnxscope/base/error.h"
@@ -19,26 +19,35 @@
 namespace onnxscope {
 namespace {
 
-// Tells a file from one that has replaced it, and from itself after a write.
-auto identity_of(const struct stat& status) {
-  return std::tuple(status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+Descriptor open_to_read(const Path& path) {
+  return Descriptor(is_standard_stream(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                             : open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 struct Unmap {
   const void* start;
   size_t size;
   Path file;
-  struct stat status;
+  std::optional<FileStamp> stamp;
 
   void operator()(void* mapping) const { munmap(mapping, size); }
 };
 
 }  // namespace
 
-InputFile::InputFile(Path path) : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-  struct stat status {};
-  if (!file_ || fstat(file_.get(), &status) != 0) fail_system("open", path_.native());
-  if (S_ISREG(status.st_mode)) size_ = status.st_size;
+Path file_behind(const Path& path) {
+  if (!is_standard_stream(path) || !InputFile(path).stamp()) return path;
+  constexpr std::string_view kUnlinked = " (deleted)";  // as it is, too, once a save has replaced it
+  std::error_code unknown;
+  std::string name = std::filesystem::read_symlink("/proc/self/fd/0", unknown);
+  if (name.ends_with(kUnlinked) && !stamp_of(name)) name.resize(name.size() - kUnlinked.size());
+  return stamp_of(name) ? Path(name) : path;
+}
+
+InputFile::InputFile(Path path) : path_(std::move(path)), file_(open_to_read(path_)) {
+  if (!file_) fail_system("open", path_.native());
+  // Of standard input that was partly read, only the rest counts.
+  if (!is_standard_stream(path_) || lseek(file_.get(), 0, SEEK_CUR) == 0) stamp_ = stamp_of(file_.get());
 }
 
 void InputFile::read_at(uint64_t offset, std::span<std::byte> into) const {
@@ -53,13 +62,12 @@ void InputFile::read_at(uint64_t offset, std::span<std::byte> into) const {
 }
 
 Bytes InputFile::map() const {
-  if (size_ > 0) {
-    void* address = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file_.get(), 0);
+  if (size() > 0) {
+    void* address = mmap(nullptr, size(), PROT_READ, MAP_PRIVATE, file_.get(), 0);
     if (address == MAP_FAILED) fail_system("map", path_.native());
     std::error_code nameless;
-    Unmap mapped{address, size_, std::filesystem::canonical(path_, nameless)};
-    fstat(file_.get(), &mapped.status);
-    return {std::shared_ptr<void>(address, std::move(mapped)), address, size_};
+    Unmap mapped{address, size(), std::filesystem::canonical(file_behind(path_), nameless), stamp_};
+    return {std::shared_ptr<void>(address, std::move(mapped)), address, size()};
   }
   std::string contents;
   std::array<char, 1 << 16> block;
@@ -77,9 +85,7 @@ Bytes InputFile::map() const {
 
 std::optional<FilePlace> place_in_file(const Bytes& bytes) {
   const Unmap* mapped = std::get_deleter<Unmap>(bytes.owner());
-  struct stat now {};
-  if (mapped == nullptr || stat(mapped->file.c_str(), &now) != 0 || identity_of(now) != identity_of(mapped->status))
-    return std::nullopt;
+  if (mapped == nullptr || stamp_of(mapped->file) != mapped->stamp) return std::nullopt;
   return FilePlace{mapped->file, static_cast<uint64_t>(bytes.data() - static_cast<const std::byte*>(mapped->start))};
 }
 

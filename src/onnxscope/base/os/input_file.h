@@ -8,15 +8,25 @@
 #include "onnxscope/base/bytes.h"
 #include "onnxscope/base/file.h"
 #include "onnxscope/base/os/descriptor.h"
+#include "onnxscope/base/os/file_stamp.h"
 
 namespace onnxscope {
+
+// "-" stands for standard input where a path is read, and for standard output where one is written.
+inline bool is_standard_stream(const Path& path) { return path == "-"; }
+
+// For "-", the file that standard input was redirected from, if there is one. Otherwise `path` itself.
+Path file_behind(const Path& path);
 
 class InputFile {
  public:
   explicit InputFile(Path path);
 
+  // As it was when it was opened. Nothing for a pipe or a device.
+  const std::optional<FileStamp>& stamp() const { return stamp_; }
+
   // 0 for a pipe, a device or anything else that only `map` can read.
-  size_t size() const { return size_; }
+  size_t size() const { return stamp_ ? stamp_->size : 0; }
 
   // Fills all of `into`. Several threads may read at once.
   void read_at(uint64_t offset, std::span<std::byte> into) const;
@@ -27,7 +37,7 @@ class InputFile {
  private:
   Path path_;
   Descriptor file_;
-  size_t size_ = 0;
+  std::optional<FileStamp> stamp_;
 };
 
 struct FilePlace {

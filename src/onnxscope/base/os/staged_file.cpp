@@ -14,13 +14,13 @@
 
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/os/input_file.h"
+#include "onnxscope/base/os/terminal.h"
 
 namespace onnxscope {
 namespace {
 
 constexpr mode_t kNewFileMode = 0666;
-
-Path folder_of(const Path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 
 Descriptor open_unnamed([[maybe_unused]] const Path& folder, [[maybe_unused]] mode_t mode) {
 #ifdef O_TMPFILE
@@ -108,9 +108,9 @@ void StagedFile::close() {
   file_ = Descriptor();
 }
 
-void StagedFile::commit() {
+void StagedFile::commit_as(const Path& name) {
   close();
-  if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_system("replace", destination_.native());
+  if (std::rename(temporary_.c_str(), name.c_str()) != 0) fail_system("replace", destination_.native());
   temporary_.clear();
   flush_folder();
 }
@@ -129,6 +129,8 @@ void StagedFile::flush_folder() const {
   const Descriptor folder(open(folder_of(destination_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!folder || fsync(folder.get()) != 0) fail_system("flush", folder_of(destination_).native());
 }
+
+Path folder_of(const Path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 
 Path unique_sibling(const Path& path) {
   std::random_device random;
@@ -150,14 +152,17 @@ Path link_target(const Path& path) {
 
 bool is_stream(const Path& path) {
   std::error_code missing;
-  return std::filesystem::is_other(path, missing);
+  return is_standard_stream(path) || std::filesystem::is_other(path, missing);
 }
 
-OutputStream::OutputStream(Path path) : path_(std::move(path)), file_(open(path_.c_str(), O_WRONLY | O_CLOEXEC)) {
+OutputStream::OutputStream(Path path) : path_(std::move(path)) {
+  if (is_standard_stream(path_)) return;
+  file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
   if (!file_) fail_system("write", path_.native());
 }
 
 void OutputStream::write(std::span<const std::byte> bytes) const {
+  if (!file_) return write_standard_output({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   while (!bytes.empty()) {
     const ssize_t count = ::write(file_.get(), bytes.data(), bytes.size());
     if (count < 0 && errno != EINTR) fail_system("write", path_.native());

@@ -22,17 +22,22 @@ class StagedFile {
   // Several threads may write at once.
   void write_at(uint64_t offset, std::span<const std::byte> bytes) const;
 
+  // Where the file is durable, waits for its contents to reach the disk. The steps below do so too.
+  void flush() const;
+
   // Makes the finished contents visible under a second, unused name in the same folder.
   void link_as(const Path& alias) const;
 
   // Gives up the descriptor of a finished file, for callers that stage more files than a process may hold open.
   void close();
 
-  void commit();
+  void commit() { commit_as(destination_); }
+
+  // Leaves the destination as it is, and takes another name in the same folder.
+  void commit_as(const Path& name);
 
  private:
   bool try_link(const Path& name) const;
-  void flush() const;
   void flush_folder() const;
 
   Path destination_;
@@ -41,13 +46,16 @@ class StagedFile {
   bool durable_;
 };
 
+// "." for a bare name.
+Path folder_of(const Path& file);
+
 // A name beside `path` that nothing has, nor will.
 Path unique_sibling(const Path& path);
 
 // Where writing to `path` leads, through any links.
 Path link_target(const Path& path);
 
-// A pipe, terminal or device, which must be written in order and in place.
+// A pipe, terminal or device, or "-", which must be written in order and in place.
 bool is_stream(const Path& path);
 
 class OutputStream {
