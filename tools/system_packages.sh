@@ -36,7 +36,7 @@ case "$1" in
       zlib1g-dev libminizip-dev libutf8proc-dev libfast-float-dev
     ;;
   test)
-    install_missing libgtest-dev libgmock-dev locales-all time git
+    install_missing libgtest-dev libgmock-dev locales-all time git strace
     version=$(llvm_version)
     install_missing "clang-format-$version" "clang-tidy-$version" "clang-$version" "libclang-rt-$version-dev" \
       "llvm-$version"

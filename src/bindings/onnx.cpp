@@ -22,6 +22,7 @@
 #include "onnxscope/format/checker.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/load.h"
+#include "onnxscope/format/model_files.h"
 #include "onnxscope/format/model_folder.h"
 #include "onnxscope/format/reflection.h"
 #include "onnxscope/format/save.h"
@@ -50,8 +51,9 @@ std::optional<ModelFormat> format_option(const nb::dict& options) {
   return *name == "protobuf" ? ModelFormat::kBinary : ModelFormat::kText;
 }
 
-// From the file at `path`, or from `contents` if given, which then came from that file if there is one.
-nb::object load_onnx(nb::handle path, nb::handle contents, const nb::kwargs& given) {
+// From the file at `path`, or from `contents` if given. Those then came from that file if there is one, and through
+// `descriptor` unless that is -1.
+nb::object load_onnx(nb::handle path, nb::handle contents, int descriptor, const nb::kwargs& given) {
   const Path file = path_or_empty(path);
   const std::optional<Bytes> bytes = contents.is_none() ? std::nullopt : std::optional(bytes_from(contents));
   const LoadOptions options{
@@ -66,9 +68,18 @@ nb::object load_onnx(nb::handle path, nb::handle contents, const nb::kwargs& giv
   std::shared_ptr<ModelProto> model;
   {
     const nb::gil_scoped_release released;
-    model = bytes ? load_model(*bytes, file, options) : load_model(file, options);
+    model = bytes ? load_opened_model(descriptor, *bytes, file, options) : load_model(file, options);
   }
   return to_python(std::move(model));
+}
+
+// Before anything is written, so that whoever makes warnings errors loses nothing.
+void warn_of_weights_left_behind(const ModelProto& model, const Path& path) {
+  constexpr int kCallerOfSave = 2;
+  if (path.empty() || is_stream(path)) return;
+  const std::optional<std::string> warning = describe_weights_left_behind(model, path);
+  if (warning && PyErr_WarnFormat(PyExc_UserWarning, kCallerOfSave, "%s", warning->c_str()) != 0)
+    throw nb::python_error();
 }
 
 // To the file at `path`, or through `write` if given.
@@ -87,7 +98,9 @@ void save_onnx(nb::handle model, nb::handle path, nb::handle write, const nb::kw
   };
   const ThreadLimit limit(option_of<int>(given, "threads"));
   const Path file = path_or_empty(path);
-  const PendingSave pending(*message_from<ModelProto>(model), file, std::move(options));
+  const auto proto = message_from<ModelProto>(model);
+  const PendingSave pending(*proto, file, std::move(options));
+  warn_of_weights_left_behind(*proto, file);
   {
     const nb::gil_scoped_release released;
     write.is_none() ? pending.commit() : pending.commit_data_files();
@@ -210,7 +223,7 @@ void check_message(nb::handle message) {
 
 void bind_onnx(nb::module_& core) {
   nb::module_ module = core.def_submodule("onnx");
-  module.def("load", load_onnx, "path"_a.none(), "contents"_a.none(), "options"_a);
+  module.def("load", load_onnx, "path"_a.none(), "contents"_a.none(), "descriptor"_a, "options"_a);
   module.def("save", save_onnx, "model"_a, "path"_a.none(), "write"_a.none(), "options"_a);
   module.def("write_file",
              [](nb::handle path, nb::handle contents) { write_file(path_from(path), bytes_from(contents).text()); });

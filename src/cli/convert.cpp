@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -7,11 +8,14 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "onnxscope/base/checked.h"
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/numbers.h"
+#include "onnxscope/base/os/input_file.h"
+#include "onnxscope/base/os/terminal.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/format/load.h"
+#include "onnxscope/format/model_files.h"
 #include "onnxscope/format/save.h"
 #include "onnxscope/format/text_printer.h"
 
@@ -24,19 +28,26 @@ struct ConvertArguments {
   SaveOptions saving{.convert_typed_data = true};
 };
 
-// "4096", "64KiB", "2GB"
-int64_t parse_byte_size(std::string_view text) {
-  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  const std::string unit = lowercase(text.substr(digits));
-  int64_t binary = 1, decimal = 1;
+// "4096", "64KiB", "1.5GB", "2 GiB"
+int64_t parse_byte_size(const std::string& text) {
+  const std::string_view digits = std::string_view(text).substr(std::min(text.find_first_not_of(' '), text.size()));
+  const auto [count, length] = scan_number<double>(digits);
+  std::string unit = lowercase(digits.substr(length));
+  std::erase(unit, ' ');
+  double binary = 1, decimal = 1;
   for (const std::string prefix : {"", "k", "m", "g", "t"}) {
-    if (digits > 0 && (unit == prefix || unit == prefix + "ib"))
-      return checked_mul(parse_integer(text.substr(0, digits)), binary);
-    if (digits > 0 && unit == prefix + "b") return checked_mul(parse_integer(text.substr(0, digits)), decimal);
+    const bool is_decimal = unit == prefix + "b";
+    if (count >= 0 && (is_decimal || unit == prefix || unit == prefix + "ib")) {
+      const double bytes = *count * (is_decimal ? decimal : binary);
+      // A fraction without a unit is more likely a forgotten unit, or a separator of thousands.
+      const bool is_whole =
+          prefix.empty() ? text.find('.') == std::string::npos && bytes == std::floor(bytes) : bytes == 0 || bytes >= 1;
+      if (is_whole && bytes < 0x1p63) return std::llround(bytes);
+    }
     binary *= 1024;
     decimal *= 1000;
   }
-  fail("expected a size such as 4096, 500MB or 2GiB, not '{}'", text);
+  fail("expected a size such as 4096, 500MB, 1.5GB or 2GiB, not '{}'", text);
 }
 
 void warn_of_lost_fields(const ModelProto& model) {
@@ -46,10 +57,16 @@ void warn_of_lost_fields(const ModelProto& model) {
 }
 
 ExitStatus run_convert(const ConvertArguments& arguments) {
-  const auto model = load_model(arguments.input, arguments.loading);
-  if (model_format_of(arguments.output) == ModelFormat::kText) warn_of_lost_fields(*model);
-  ProgressLine line;
   SaveOptions options = arguments.saving;
+  const bool as_text = options.format.value_or(model_format_of(arguments.output)) == ModelFormat::kText;
+  const bool to_terminal = is_standard_stream(arguments.output) && is_terminal(StandardStream::kOutput);
+  require(as_text || !to_terminal, "a binary model is not written to a terminal: redirect the output, or give --text");
+  check_save_path(arguments.output, options);
+
+  const auto model = load_model(arguments.input, arguments.loading);
+  options.sources = files_of_model(*model, arguments.input);
+  if (as_text) warn_of_lost_fields(*model);
+  ProgressLine line;
   options.progress = [&](int64_t written, int64_t total) {
     line.show(fmt::format("Writing: {}{}", bytes_text(written), total > 0 ? " of " + bytes_text(total) : ""));
   };
@@ -87,17 +104,20 @@ void add_layout_options(Command& command, SaveOptions& given) {
 Command convert_command() {
   const auto arguments = std::make_shared<ConvertArguments>();
   ConvertArguments& given = *arguments;
-  Command command{"convert",
-                  "Between binary and text, and between one file and external data",
-                  {"onnxscope convert model.onnx model.onnxtxt",
-                   "onnxscope convert model.onnx out/model.onnx --external-data --alignment 4096 --shard-size 1GiB",
-                   "onnxscope convert out/model.onnx whole.onnx"},
-                  {{"IN", "", "An ONNX file", [&](const std::string& text) { given.input = text; }},
-                   {"OUT", "", "Text if it ends in .onnxtxt. It may be IN itself",
-                    [&](const std::string& text) { given.output = text; }},
-                   {"--weights", "FILE", "IN's weights file, where that has moved",
-                    [&](const std::string& text) { given.loading.location = text; }}},
-                  [arguments] { return run_convert(*arguments); }};
+  Command command{
+      "convert",
+      "Between binary and text, and between one file and external data",
+      {"onnxscope convert model.onnx model.onnxtxt",
+       "onnxscope convert model.onnx out/model.onnx --external-data --alignment 4096 --shard-size 1GiB",
+       "onnxscope convert out/model.onnx whole.onnx", "onnxscope convert model.onnx - --text"},
+      {{"IN", "", "An ONNX file, or - for standard input", [&](const std::string& text) { given.input = text; }},
+       {"OUT", "", "Text if it ends in .onnxtxt. It may be IN itself, or - for standard output",
+        [&](const std::string& text) { given.output = text; }},
+       {"--text", "", "Write text, whatever OUT is called",
+        [&](const std::string&) { given.saving.format = ModelFormat::kText; }},
+       {"--weights", "FILE", "IN's weights file, where that has moved",
+        [&](const std::string& text) { given.loading.location = text; }}},
+      [arguments] { return run_convert(*arguments); }};
   add_layout_options(command, given.saving);
   return command;
 }

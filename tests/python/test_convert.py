@@ -1,6 +1,8 @@
 """`onnxscope convert`, read back by the onnx package."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -45,6 +47,100 @@ def test_mistakes(tmp_path):
     assert "No such file" in run("convert", source, tmp_path / "absent/m.onnx", status=2).stderr
     assert "is missing" in run("convert", data("models/static_only/phi4_no_weights.onnx"), output, status=2).stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def weighty_model():
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 21]> g (float[300] x) => (float[300] y) { y = Sum(x, a, b, c) }'
+    )
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(np.full(300, ord(c), "f"), c) for c in "abc")
+    return model
+
+
+def contents_of_folder():
+    return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+
+
+@pytest.fixture
+def backup(tmp_path, monkeypatch):
+    """Renamed, so that its weights are in m.onnx.data, m.onnx.data.1 and m.onnx.data.2."""
+    monkeypatch.chdir(tmp_path)
+    onnx.save(weighty_model(), "whole.onnx")
+    run("convert", "whole.onnx", "m.onnx", "--shard-size", 1500)
+    return Path("m.onnx").rename("backup.onnx")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{} convert backup.onnx m.onnx --external-data",
+        "{} convert backup.onnx here/m.onnx --external-data",
+        "{} convert backup.onnx m.onnx.data.2",
+        "{} convert backup.onnx link-to-shard",
+        "{} convert backup.onnx n.onnx --location m.onnx.data.1",
+        "{} convert backup.onnx n.onnx --location backup.onnx",
+        "{} convert whole.onnx n.onnx --location whole.onnx",
+        "{} convert backup.onnx hard-link.onnx --location m.onnx.data",
+        "{} convert backup.onnx - >> m.onnx.data",
+        "{} convert - m.onnx --external-data < backup.onnx",
+        "cat backup.onnx | {} convert - m.onnx --external-data",
+        "{} cost backup.onnx --save-shapes m.onnx",
+        "{} cost backup.onnx --save-shapes m.onnx.data.1",
+    ],
+)
+def test_the_input_is_never_replaced_by_the_way(backup, line):
+    os.symlink(".", "here"), os.symlink("m.onnx.data.1", "link-to-shard"), os.link(backup, "hard-link.onnx")
+    before = contents_of_folder()
+    result = subprocess.run(line.format(COMMAND), shell=True, capture_output=True, text=True)
+    assert (result.returncode, contents_of_folder()) == (2, before) and "part of the input" in result.stderr
+
+
+def test_weights_that_have_moved_are_spared_too(backup):
+    for suffix in "", ".1", ".2":
+        os.rename(f"m.onnx.data{suffix}", f"n.onnx.data{suffix}")
+    error = run("convert", backup, "n.onnx", "--weights", "n.onnx.data", "--external-data", status=2).stderr
+    assert "part of the input" in error
+
+
+@pytest.mark.parametrize("name", ["backup.onnx", "./backup.onnx", "link.onnx"])
+def test_in_place_is_a_plain_request(backup, name):
+    os.symlink(backup, "link.onnx")
+    run("convert", backup, name, "--location", "m.onnx.data", "--alignment", 4096)
+    assert arrays(backup) == arrays("whole.onnx") and os.path.getsize("m.onnx.data") == 2 * 4096 + 1200
+
+
+def test_the_output_is_checked_before_the_input_is_read(tmp_path):
+    (tmp_path / "file").touch()
+    for output, cause in ("absent/m.onnx", "in the folder"), (".", "Is a directory"), ("file/m", "Not a directory"):
+        assert cause in run("convert", "unread.onnx", output, status=2, cwd=tmp_path).stderr
+
+
+def test_standard_input_and_output(backup):
+    def convert(*words, **options):
+        return subprocess.check_output([COMMAND, "convert", *words], **options)
+
+    binary = weighty_model().SerializeToString()
+    assert convert("whole.onnx", "-") == convert("-", "-", input=binary) == binary
+    text = convert("-", "-", "--text", input=binary)
+    assert onnx.load_from_string(convert("-", "-", input=text)) == onnx.parser.parse_model(text.decode())
+    with backup.open("rb") as file:
+        assert onnx.load_from_string(convert("-", "-", stdin=file, cwd="/")) == onnx.load(backup)
+    assert "needs a model file" in run("convert", backup, "-", "--external-data", status=2).stderr
+    assert not os.path.exists("-")
+
+
+@pytest.mark.parametrize(
+    ("size", "shards"),
+    [("2.4kB", 2), ("2.399 KB", 3), ("2.35KiB", 2), ("2.3k", 3), (".0036MB", 1), ("1.5GB", 1), ("2 GiB", 1)],
+)
+def test_sizes_with_fractions_and_spaces(backup, size, shards):
+    run("convert", backup, "n.onnx", "--shard-size", size)
+    assert len(list(Path().glob("n.onnx.data*"))) == shards
+
+
+@pytest.mark.parametrize("size", ["1.5", "1.000", "1,5GB", "GB", "nan", "infGB", "1e30TB", "0.0001kB"])
+def test_sizes_that_mean_nothing(size):
+    assert "such as 4096" in run("convert", "a", "b", "--shard-size", size, status=2).stderr
 
 
 def test_weights_pass_through_without_being_held(tmp_path):

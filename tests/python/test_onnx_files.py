@@ -1,5 +1,6 @@
 """Loading and saving: external data, what a crash leaves, and files that are no models."""
 
+import copy
 import io
 import os
 import pickle
@@ -10,6 +11,7 @@ import stat
 import subprocess
 import sys
 import time
+import warnings
 import zipfile
 
 import numpy as np
@@ -193,12 +195,76 @@ def test_more_data_files_than_are_kept_open(path):
     assert weights(onnx.load(path, no_copy=True)) == weights(model)
 
 
-def test_skipped_weights_cannot_be_saved_by_mistake(path):
+def merged(model):
+    empty = onnx.ModelProto()
+    empty.MergeFrom(model)
+    return empty
+
+
+def reassigned(model):
+    for tensor in model.graph.initializer:
+        tensor.raw_data = tensor.raw_data
+    return model
+
+
+@pytest.mark.parametrize(
+    "journey",
+    [
+        lambda model: model,
+        copy.copy,
+        copy.deepcopy,
+        merged,
+        reassigned,
+        onnx.to_onnx,
+        onnx.shape_inference.infer_shapes,
+        lambda model: model.SerializeToString(),
+        lambda model: pickle.loads(pickle.dumps(model)),
+        lambda model: onnx.from_onnx(onnx.to_onnx(model)),
+        lambda model: helper.make_model(onnx.GraphProto.FromString(model.graph.SerializeToString())),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"location": "w.bin", "size_threshold": 0}, {"format": "onnxtxt"}])
+def test_skipped_weights_cannot_be_saved_by_mistake(path, journey, options):
     onnx.save(make_model(), path)
     model = onnx.load(path, skip_raw_data=True)
     assert [len(raw) for raw in weights(model)] == [0, 0, 8]
     with pytest.raises(InputError, match="'w0' would be lost"):
-        onnx.save(model, path)
+        onnx.save(journey(model), path, **options)
+    assert onnx.load(path) == make_model()
+
+
+def test_skipped_weights_that_are_filled_again_leave_no_trace(path):
+    original = make_model()
+    onnx.save(original, path)
+    model = onnx.load(path, skip_raw_data=True)
+    for tensor, raw in zip(model.graph.initializer, weights(original), strict=True):
+        tensor.raw_data = raw
+    model.graph.node[0].attribute[0].t.raw_data = bytes(4000)
+    onnx.save(model, path)
+    assert path.read_bytes() == original.SerializeToString()
+
+
+@pytest.mark.parametrize("options", [{"load_external_data": False}, {"skip_raw_data": True}])
+def test_weights_that_are_left_behind_are_warned_of(path, tmp_path, options):
+    onnx.save(make_model(), path, location="w.bin")
+    model, elsewhere = onnx.load(path, **options), tmp_path / "m.onnx"
+    del model.graph.node[0]
+    with pytest.warns(UserWarning, match=r"'w0'.*w\.bin, which is missing"):
+        onnx.save(pickle.loads(pickle.dumps(model)), elsewhere)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for other, cause in (make_model(sizes=[300]), "too short"), (make_model(2.0), "other weights"):
+            onnx.save(other, elsewhere, location="w.bin")
+            with pytest.raises(UserWarning, match=cause):
+                onnx.save(model, elsewhere)
+            assert weights(onnx.load(elsewhere)) == weights(other)
+        shutil.copy(path.parent / "w.bin", tmp_path)
+        for place in elsewhere, path.with_name("beside.onnx"), path:
+            onnx.save(model, place)
+            assert weights(reference.load(place)) == weights(make_model())
+        onnx.save(make_model(2.0), path, location="w.bin")
+        with pytest.raises(UserWarning, match="changed since"):
+            onnx.save(model, path)
 
 
 def test_external_data_helper(path):
@@ -316,6 +382,54 @@ def test_hugging_faces_cache_loads(path, tmp_path):
         shutil.move(file, tmp_path / f"blobs/{index}")
         file.symlink_to(f"../blobs/{index}")
     assert weights(onnx.load(path)) == weights(make_model())
+
+
+def hub_cache(cache, shared):
+    """The layout of huggingface_hub 2.8, where the files named in `shared` have moved on to the cache's own store."""
+    snapshot, blobs = cache / "models--a--b/snapshots/main/onnx", cache / "models--a--b/blobs"
+    for folder in snapshot, blobs, cache / "blobs":
+        folder.mkdir(parents=True)
+    (cache / "blobs/.huggingface-shared-blobs").write_text("1\n")
+    onnx.save(make_model(), snapshot / "m.onnx", location="w.bin")
+    for name, digit in ("m.onnx", "a"), ("w.bin", "b"):
+        blob = (snapshot / name).rename(blobs / f"etag-{digit}")
+        (snapshot / name).symlink_to(f"../../../blobs/{blob.name}")
+        if name in shared:
+            (cache / "blobs" / (digit * 2)).mkdir()
+            blob.symlink_to(os.path.relpath(blob.rename(cache / "blobs" / (digit * 2) / (digit * 64)), blobs))
+    return snapshot / "m.onnx"
+
+
+@pytest.mark.parametrize("shared", [["m.onnx"], ["w.bin"], ["m.onnx", "w.bin"]])
+def test_hugging_faces_shared_store_loads(tmp_path, shared):
+    model = hub_cache(tmp_path / "hub", shared)
+    (tmp_path / "link").symlink_to("hub")
+    for path in model, tmp_path / "link" / model.relative_to(tmp_path / "hub"):
+        assert weights(onnx.load(path)) == weights(make_model())
+
+
+@pytest.mark.parametrize("fault", ["no marker", "past the blobs", "token", "another cache", "out of the store"])
+def test_other_links_in_the_cache_are_refused(tmp_path, fault):
+    def relink(link, target):
+        link.unlink()
+        link.symlink_to(target)
+
+    cache = tmp_path / "hub"
+    model = hub_cache(cache, ["m.onnx", "w.bin"])
+    blob, entry = cache / "models--a--b/blobs/etag-b", cache / "blobs/bb" / ("b" * 64)
+    match fault:
+        case "no marker":
+            (cache / "blobs/.huggingface-shared-blobs").unlink()
+        case "past the blobs":
+            relink(model.with_name("w.bin"), entry)
+        case "token":
+            relink(blob, shutil.copy(entry, cache / "token"))
+        case "another cache":
+            relink(blob, hub_cache(tmp_path / "other", ["w.bin"]).with_name("w.bin").resolve())
+        case "out of the store":
+            relink(entry, shutil.copy(entry, tmp_path))
+    with pytest.raises(InputError, match="a link leads out"):
+        onnx.load(model)
 
 
 def pytorch_archive():

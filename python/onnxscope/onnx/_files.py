@@ -21,6 +21,13 @@ def _path_of(f: IO[Any] | PathLike) -> PathLike | None:
     return name if isinstance(name, str) and os.path.isfile(name) else None
 
 
+def _descriptor_of(f: Any) -> int:
+    try:
+        return int(f.fileno())
+    except (AttributeError, OSError, ValueError):
+        return -1
+
+
 def as_bytes(contents: bytes | str) -> bytes:
     return contents.encode(errors="surrogateescape") if isinstance(contents, str) else contents
 
@@ -36,7 +43,7 @@ def load_model(
     no_copy: bool = False,
     skip_raw_data: bool = False,
 ) -> ModelProto:
-    """Reads a model from a path or an open file.
+    """Reads a model from a path or an open file. The path "-" is standard input.
 
     Args:
         format: "protobuf" or "onnxtxt". By default, as the extension says.
@@ -48,6 +55,7 @@ def load_model(
     return _native.load(
         _path_of(f),
         None if isinstance(f, str | os.PathLike) else as_bytes(f.read()),
+        _descriptor_of(f),
         format=format,
         load_external_data=bool(load_external_data),
         location=location,
@@ -64,6 +72,7 @@ def load_model_from_string(
     return _native.load(
         None,
         as_bytes(s),
+        -1,
         format=format,
         load_external_data=False,
         location=None,
@@ -91,6 +100,8 @@ def save_model(
     num_threads: int | None = None,
 ) -> None:
     """Writes a model, and leaves it unchanged. At every moment, a path holds the old model or the new one, whole.
+
+    Tensors that were not loaded keep their references. A warning says if those do not lead to their weights.
 
     Args:
         format: "protobuf" or "onnxtxt". By default, as the extension says.

@@ -4,9 +4,8 @@
 #include <unordered_map>
 
 #include "onnxscope/analysis/operator_checks.h"
-#include "onnxscope/format/load.h"
+#include "onnxscope/format/model_files.h"
 #include "onnxscope/format/save.h"
-#include "onnxscope/format/stored_tensors.h"
 
 namespace onnxscope {
 namespace {
@@ -137,10 +136,8 @@ void save_with_shapes(const Analysis& analysis, const Path& source, const Path& 
       if (graph.value(id).name == info.name && has_type(fact)) write_type(info.type.edit(), fact);
     }
   }
-  const auto is_external = [](const TensorProto* tensor) { return tensor->data_location == DataLocation::kExternal; };
-  const auto as_stored = load_model(source, {.no_copy = true, .external_data = ExternalData::kLeave});
-  save_model(model, target,
-             {.external_data = std::ranges::any_of(stored_tensors(*as_stored), is_external), .allow_large = true});
+  const std::vector<Path> sources = files_of_model(model, source);
+  save_model(model, target, {.external_data = sources.size() > 1, .allow_large = true, .sources = sources});
 }
 
 }  // namespace onnxscope

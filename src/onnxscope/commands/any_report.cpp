@@ -3,10 +3,12 @@
 #include <string_view>
 
 #include "onnxscope/base/encoding.h"
+#include "onnxscope/base/os/input_file.h"
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/trace.h"
 #include "onnxscope/engines/onnxruntime/trace/reader.h"
 #include "onnxscope/engines/onnxruntime/trace/trace_text.h"
+#include "onnxscope/format/load.h"
 #include "onnxscope/report/json.h"
 
 namespace onnxscope {
@@ -18,6 +20,13 @@ bool may_be_trace(std::string_view contents) {
   return is_gzip(contents) || text.starts_with('[') || text.starts_with('{');
 }
 
+// A pipe cannot be read a second time.
+std::shared_ptr<const Graph> graph_of_file(const Path& path, const Bytes& contents) {
+  if (stamp_of(file_behind(path))) return open_graph(path);
+  return std::make_shared<const Graph>(
+      load_model(contents, path, {.no_copy = true, .external_data = ExternalData::kLoadIfPresent}));
+}
+
 }  // namespace
 
 Report report_of_file(const Path& path, const InputOptions& inputs) {
@@ -25,13 +34,13 @@ Report report_of_file(const Path& path, const InputOptions& inputs) {
   if (is_directory(path, ignored)) return trace_report(read_trace(path));
   Report report;
   naming_file(path, [&] {
-    const Bytes contents = as_utf8(map_file(path));
+    const Bytes stored = map_file(path), contents = as_utf8(stored);
     if (looks_like_report(contents.text())) {
       report = parse_report(contents.text());
     } else if (may_be_trace(contents.text())) {
       report = trace_report(parse_trace(contents));
     } else {
-      report = cost_report(analyze(open_graph(path), inputs), path);
+      report = cost_report(analyze(graph_of_file(path, stored), inputs), path);
     }
   });
   return report;

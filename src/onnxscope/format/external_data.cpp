@@ -5,6 +5,7 @@
 #include <charconv>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -106,11 +107,13 @@ void load_from_file(const Path& path, std::span<ExternalTensor> tensors, const L
   }
 }
 
-// With shards, the caller names the first, and the others keep their suffixes.
-Path renamed_file(const Path& first_file, std::string_view first_location, std::string_view location) {
+// A caller that gives the location names the first of the shards, and the others keep their suffixes.
+Path file_for_location(std::string_view location, std::string_view first_location, const ModelFolder& folder,
+                       const LoadOptions& options) {
+  if (options.location.empty()) return folder.file_to_read(location);
   require(location.starts_with(first_location) && location.find('/', first_location.size()) == std::string_view::npos,
           "one location cannot stand for both '{}' and '{}'", first_location, location);
-  return Path(first_file).concat(location.substr(first_location.size()));
+  return folder.file_meant_by(options.location).concat(location.substr(first_location.size()));
 }
 
 }  // namespace
@@ -135,6 +138,7 @@ void set_external_reference(TensorProto& tensor, const ExternalReference& refere
   set_tensor_bytes(tensor, {});
   tensor.reset(tensor.raw_data);
   tensor.data_location = DataLocation::kExternal;
+  tensor.origin = nullptr;
   const auto add = [&](std::string_view key, std::string value) {
     StringStringEntryProto& entry = tensor.external_data.add();
     entry.key = key;
@@ -162,9 +166,7 @@ void load_external_data(std::span<TensorProto* const> tensors, const ModelFolder
     }
     for (const auto& [location, users] : by_location) {
       current = users.front().tensor;
-      const Path file = options.location.empty() ? folder.file_to_read(location)
-                                                 : renamed_file(folder.file_meant_by(options.location),
-                                                                by_location.begin()->first, location);
+      const Path file = file_for_location(location, by_location.begin()->first, folder, options);
       for (const ExternalTensor& user : users) {
         if (!options.skip_raw_data || std::cmp_less(user.length, options.raw_data_threshold))
           by_file[file].push_back(user);
@@ -175,6 +177,24 @@ void load_external_data(std::span<TensorProto* const> tensors, const ModelFolder
     throw;
   }
   for (auto& [file, users] : by_file) load_from_file(file, users, options);
+}
+
+void note_origins(std::span<TensorProto* const> tensors, const ModelFolder& folder, const LoadOptions& options) {
+  std::map<std::string_view, std::vector<TensorProto*>> by_location;
+  for (TensorProto* tensor : tensors) {
+    for (const StringStringEntryProto& entry : tensor->external_data) {
+      if (entry.key == "location" && awaits_external_data(*tensor)) by_location[entry.value].push_back(tensor);
+    }
+  }
+  for (const auto& [location, users] : by_location) {
+    try {
+      const Path file = file_for_location(location, by_location.begin()->first, folder, options);
+      const auto origin = std::make_shared<const DataOrigin>(DataOrigin{std::string(location), file, stamp_of(file)});
+      for (TensorProto* tensor : users) tensor->origin = origin;
+    } catch (const Error&) {
+      continue;  // whoever loads the data is told why
+    }
+  }
 }
 
 Bytes read_in_parallel(const InputFile& file, uint64_t offset, size_t size) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/unicode.h"
@@ -40,9 +41,19 @@ bool is_text(std::string_view head) {
   return !head.empty() && first_character(head).code && std::ranges::all_of(head, is_printable);
 }
 
+bool is_html(std::string_view head) { return contains_any(lowercase(head), {"<!doctype html", "<html"}); }
+
+// A model in the text syntax opens with its header or a comment, or else with its graph's signature.
+bool is_text_syntax(std::string_view head) {
+  const size_t first = head.find_first_not_of(" \t\r\n");
+  if (!is_text(head) || is_html(head) || first == std::string_view::npos) return false;
+  return head[first] == '<' || head[first] == '#' ||
+         (head[first] != '{' && head[first] != '[' && contains_any(head, {"=>"}));
+}
+
 std::string_view describe_text(std::string head) {
   head.erase(0, head.find_first_not_of(" \t\r\n\xef\xbb\xbf"));
-  if (contains_any(head, {"<!doctype html", "<html"})) {
+  if (is_html(head)) {
     return "an HTML page, not an ONNX model: download the raw file rather than the page that shows it";
   }
   if (head.starts_with('<') && contains_any(head, {"ir_version"}))
@@ -68,13 +79,19 @@ std::optional<std::string_view> describe_contents(std::string_view head) {
 }  // namespace
 
 ModelFormat model_format_of(const Path& path) {
-  const Path extension = path.extension();
+  const std::string extension = lowercase(path.extension().native());
   return extension == ".onnxtxt" || extension == ".onnxtext" ? ModelFormat::kText : ModelFormat::kBinary;
+}
+
+ModelFormat model_format_of(const Path& path, std::string_view contents) {
+  if (path.empty() || path.has_extension()) return model_format_of(path);
+  const Bytes head = as_utf8(Bytes::from_string(std::string(contents.substr(0, kSniffedBytes))));
+  return is_text_syntax(head.text()) ? ModelFormat::kText : ModelFormat::kBinary;
 }
 
 void refuse_protobuf_text(const Path& path) {
   for (const std::string_view other : {".json", ".onnxjson", ".textproto", ".txtpb", ".prototxt", ".pbtxt"}) {
-    if (path.extension() != other) continue;
+    if (lowercase(path.extension().native()) != other) continue;
     unsupported("{}: models as {} files are not offered: use .onnx, or .onnxtxt for text", path.native(), other);
   }
 }

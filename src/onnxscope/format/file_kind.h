@@ -10,8 +10,11 @@ namespace onnxscope {
 
 enum class ModelFormat { kBinary, kText };
 
-// By the extension: .onnxtxt and .onnxtext are the text syntax.
+// By the extension, in any case: .onnxtxt and .onnxtext are the text syntax.
 ModelFormat model_format_of(const Path& path);
+
+// By the contents where there is no extension, as with a pipe.
+ModelFormat model_format_of(const Path& path, std::string_view contents);
 
 // Throws for an extension under which the onnx package would expect JSON, or protobuf's text format.
 void refuse_protobuf_text(const Path& path);

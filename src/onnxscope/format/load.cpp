@@ -5,11 +5,16 @@
 #include <utility>
 #include <vector>
 
+#include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/os/folder_lock.h"
 #include "onnxscope/base/os/input_file.h"
+#include "onnxscope/base/os/staged_file.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/file_kind.h"
 #include "onnxscope/format/model_folder.h"
+#include "onnxscope/format/skipped_data.h"
 #include "onnxscope/format/stored_tensors.h"
 #include "onnxscope/format/text_parser.h"
 #include "onnxscope/format/wire_reader.h"
@@ -39,10 +44,7 @@ void reject_if_other_file(const Bytes& bytes) {
 void skip_payload(TensorProto& tensor, const LoadOptions& options) {
   const size_t size = tensor.raw_data.size() + tensor.float_data.span().size() + tensor.double_data.span().size();
   if (size > 0 && std::cmp_greater_equal(size, options.raw_data_threshold)) {
-    tensor.reset(tensor.raw_data);
-    tensor.float_data = {};
-    tensor.double_data = {};
-    tensor.data_was_skipped = true;
+    skip_data(tensor);
   } else if (!options.no_copy) {
     if (!tensor.raw_data.empty()) tensor.raw_data = Bytes::copy_of(tensor.raw_data.span());
     tensor.float_data.edit();
@@ -54,12 +56,11 @@ std::shared_ptr<ModelProto> parse_text_model(const Bytes& bytes) {
   if (bytes.empty() || is_lfs_pointer(bytes.text())) reject_if_other_file(bytes);
   require(!starts_like_a_model(bytes), "the file is a binary model, not text: give it the extension .onnx");
   auto model = std::make_shared<ModelProto>();
-  parse_text(bytes.text(), *model);
+  parse_text(as_utf8(bytes).text(), *model);
   return model;
 }
 
-Bytes read_model_file(const Path& path, const LoadOptions& options) {
-  const InputFile file(path);
+Bytes read_model_file(const InputFile& file, const LoadOptions& options) {
   if (options.no_copy || options.skip_raw_data || file.size() == 0) return file.map();
   return read_in_parallel(file, 0, file.size());
 }
@@ -84,16 +85,31 @@ std::shared_ptr<ModelProto> parse_binary_model(const Bytes& bytes, bool require_
   return model;
 }
 
-}  // namespace
-
-std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& options) {
-  return load_model(read_model_file(path, options), path, options);
+// A save replaces the model's own file before any weights that it uses. So if `opened` is still the file at `path` once
+// the weights have been read, they were its own. Returns false where it is not.
+bool attach_external_data(std::span<TensorProto* const> tensors, const Path& path,
+                          const std::optional<FileStamp>& opened, const LoadOptions& options) {
+  const auto was_replaced = [&] {
+    const std::optional<FileStamp> now = stamp_of(path);
+    return opened && !is_standard_stream(path) && (!now || now->id != opened->id);
+  };
+  try {
+    const ModelFolder folder = ModelFolder::of_model(path);
+    note_origins(tensors, folder, options);
+    if (options.external_data != ExternalData::kLeave) load_external_data(tensors, folder, options);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kInterrupted || !was_replaced()) throw;
+    return false;
+  }
+  return !was_replaced();
 }
 
-std::shared_ptr<ModelProto> load_model(const Bytes& contents, const Path& path, const LoadOptions& options) {
+// Null where a save came between the model and its external data.
+std::shared_ptr<ModelProto> try_to_load(const Bytes& contents, const Path& path, const std::optional<FileStamp>& opened,
+                                        const LoadOptions& options) {
   return naming_file(path, [&] {
     const bool is_empty_file = contents.empty() && !path.empty();
-    auto model = options.format.value_or(model_format_of(path)) == ModelFormat::kText
+    auto model = options.format.value_or(model_format_of(path, contents.text())) == ModelFormat::kText
                      ? parse_text_model(contents)
                      : parse_binary_model(contents, options.require_graph || is_empty_file);
     const std::vector<TensorProto*> tensors = stored_tensors(*model);
@@ -102,11 +118,40 @@ std::shared_ptr<ModelProto> load_model(const Bytes& contents, const Path& path, 
     }
     const auto awaits = [](const TensorProto* tensor) { return awaits_external_data(*tensor); };
     const bool can_be_found = !path.empty() || !options.location.empty();
-    if (options.external_data != ExternalData::kLeave && can_be_found && std::ranges::any_of(tensors, awaits)) {
-      load_external_data(tensors, ModelFolder::of_model(path), options);
-    }
-    return model;
+    if (!can_be_found || std::ranges::none_of(tensors, awaits)) return model;
+    return attach_external_data(tensors, file_behind(path), opened, options) ? model : nullptr;
   });
+}
+
+// Holds saves off where it can, so that a slow reader is not overtaken for ever. It never waits for one, which may have
+// been suspended half way.
+std::shared_ptr<ModelProto> load_among_saves(const Path& path, const LoadOptions& options) {
+  std::shared_ptr<ModelProto> model;
+  while (!model) {
+    check_interrupt();
+    const FolderLock lock(folder_of(path), FolderLock::Mode::kSharedIfFree);
+    const InputFile file(path);
+    model = try_to_load(read_model_file(file, options), path, lock.is_held() ? std::nullopt : file.stamp(), options);
+  }
+  return model;
+}
+
+}  // namespace
+
+std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& options) {
+  const InputFile file(path);
+  const auto model = try_to_load(read_model_file(file, options), path, file.stamp(), options);
+  return model ? model : load_among_saves(file_behind(path), options);
+}
+
+std::shared_ptr<ModelProto> load_model(const Bytes& contents, const Path& path, const LoadOptions& options) {
+  return try_to_load(contents, path, std::nullopt, options);
+}
+
+std::shared_ptr<ModelProto> load_opened_model(int descriptor, const Bytes& contents, const Path& path,
+                                              const LoadOptions& options) {
+  const auto model = try_to_load(contents, path, path.empty() ? std::nullopt : stamp_of(descriptor), options);
+  return model ? model : load_among_saves(path, options);
 }
 
 }  // namespace onnxscope

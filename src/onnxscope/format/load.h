@@ -27,15 +27,21 @@ struct LoadOptions {
   bool skip_raw_data = false;
   int64_t raw_data_threshold = 1024;
   bool require_graph = true;
-  std::optional<ModelFormat> format;  // by default, as the extension says
+  std::optional<ModelFormat> format;  // by default, as the extension says, or without one the contents
 };
 
 // Reads a binary model, or one in the text syntax where the name ends in .onnxtxt or .onnxtext. A file that is
-// something else is named for what it is.
+// something else is named for what it is. "-" is standard input. Beside a save, this gives the old model or the new
+// one.
 std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& options = {});
 
 // The same for contents that were already read from `path`. That is empty where they came from no file.
 std::shared_ptr<ModelProto> load_model(const Bytes& contents, const Path& path, const LoadOptions& options);
+
+// The same for contents read through `descriptor`, which is still open. If a save has since replaced the model's
+// external data, this loads the new model instead.
+std::shared_ptr<ModelProto> load_opened_model(int descriptor, const Bytes& contents, const Path& path,
+                                              const LoadOptions& options);
 
 // What analysis wants: mapped, and content with a missing weights file.
 inline std::shared_ptr<ModelProto> map_model(const Path& path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 // ONNX's messages, under the schema's own names. schema.cpp gives each field its number.
 namespace onnxscope {
 
+struct DataOrigin;
 struct GraphProto;
 struct TypeProto;
 
@@ -44,7 +46,7 @@ struct TensorProto : MessageOf<MessageKind::kTensor> {
   Child<Segment> segment;
   Repeated<StringStringEntryProto> external_data, metadata_props;
 
-  bool data_was_skipped = false;  // no field: it keeps a model that was loaded without weights from being saved so
+  std::shared_ptr<const DataOrigin> origin;  // no field: the file in which loading left the payload
 };
 
 struct SparseTensorProto : MessageOf<MessageKind::kSparseTensor> {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <string>
 #include <system_error>
+#include <vector>
 
 #include "onnxscope/base/error.h"
 
@@ -28,6 +30,29 @@ bool lies_within(const Path& file, const Path& folder) {
   return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
 }
 
+// The files that `path` passes through, from itself to the first that is no link.
+std::vector<Path> link_chain(const Path& path) {
+  constexpr size_t kLongestChain = 40;
+  std::vector<Path> chain{with_real_folder(path)};
+  while (chain.size() < kLongestChain) {
+    std::error_code not_a_link;
+    const Path next = std::filesystem::read_symlink(chain.back(), not_a_link);
+    if (not_a_link) break;
+    chain.push_back(with_real_folder(chain.back().parent_path() / next));
+  }
+  return chain;
+}
+
+// An entry is STORE/ab/ab01...ef, named by its hash. A marker tells the store from any other folder.
+bool is_in_shared_store(const Path& file, const Path& store) {
+  constexpr size_t kHashDigits = 64;
+  const std::string hash = file.filename();
+  std::error_code missing;
+  return hash.size() == kHashDigits && hash.find_first_not_of("0123456789abcdef") == std::string::npos &&
+         file == store / hash.substr(0, 2) / hash &&
+         is_regular_file(std::filesystem::symlink_status(store / ".huggingface-shared-blobs", missing));
+}
+
 [[noreturn]] void refuse_link(std::string_view location, const Path& file) {
   fail("its external data '{}' is refused: a link leads out of the model's folder, to {}", location, file.native());
 }
@@ -50,15 +75,23 @@ ModelFolder::ModelFolder(const Path& folder) : folder_(real_path(folder)) {}
 
 ModelFolder ModelFolder::of_model(const Path& model) {
   ModelFolder folder(model.parent_path());
-  std::error_code error;
-  const Path real_folder = std::filesystem::canonical(model, error).parent_path();
-  if (real_folder.filename() == "blobs") folder.blobs_ = real_folder;
+  for (const Path& file : link_chain(model)) {
+    if (file.parent_path().filename() == "blobs") folder.blobs_ = file.parent_path();
+  }
   return folder;
 }
 
+// A snapshot's files link to CACHE/REPOSITORY/blobs. Each blob is a file, or links on to the store in CACHE/blobs.
+bool ModelFolder::is_in_hub_cache(const Path& named, const Path& real) const {
+  const auto is_blob = [this](const Path& file) { return file.parent_path() == blobs_; };
+  return is_blob(real) || (std::ranges::any_of(link_chain(named), is_blob) &&
+                           is_in_shared_store(real, blobs_.parent_path().parent_path() / "blobs"));
+}
+
 Path ModelFolder::file_to_read(std::string_view location) const {
-  Path file = real_path(folder_ / checked_location(location));
-  if (!lies_within(file, folder_) && file.parent_path() != blobs_) refuse_link(location, file);
+  const Path named = folder_ / checked_location(location);
+  Path file = real_path(named);
+  if (!lies_within(file, folder_) && !is_in_hub_cache(named, file)) refuse_link(location, file);
   return file;
 }
 

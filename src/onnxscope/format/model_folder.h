@@ -32,6 +32,8 @@ class ModelFolder {
   const Path& path() const { return folder_; }
 
  private:
+  bool is_in_hub_cache(const Path& named, const Path& real) const;
+
   Path folder_;
   Path blobs_;  // in Hugging Face's cache, the folder that a model and its data both link into
 };

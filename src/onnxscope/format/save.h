@@ -30,14 +30,22 @@ struct SaveOptions {
   bool allow_large = false;  // a model file of 2 GiB or more
   bool durable = false;
   std::function<void(int64_t written, int64_t total)> progress;  // the total of a text is unknown, and given as 0
+
+  // What the model was made from, as files_of_model lists it. Replacing any of these is refused, unless the model is
+  // saved in place of the first.
+  std::vector<Path> sources;
 };
+
+// Throws where the model's own file could not be saved at `path`. It needs no model, and so can come before the work.
+void check_save_path(const Path& path, const SaveOptions& options);
 
 // Everything that saving a model will write. Making it changes no file, and takes what it needs of the model.
 class PendingSave {
  public:
   PendingSave(const ModelProto& model, Path path, SaveOptions options);
 
-  // Whenever this is stopped, `path` holds the old model or the new one, whole, with its own weights.
+  // Whenever this is stopped, `path` holds the old model or the new one, whole, with its own weights. Of two saves
+  // at once, one wins.
   void commit() const;
 
   // For a caller that writes the model's own bytes itself, and so gives up that promise.
@@ -54,6 +62,9 @@ class PendingSave {
   };
 
  private:
+  bool endangers_old_model(const Path& destination) const;
+  bool try_commit(const Path& destination, bool by_interim_names) const;
+
   Path path_;
   SaveOptions options_;
   std::vector<DataFile> data_files_;

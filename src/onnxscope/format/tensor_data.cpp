@@ -11,6 +11,7 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/format/external_data.h"
+#include "onnxscope/format/skipped_data.h"
 #include "onnxscope/format/typed_field.h"
 
 namespace onnxscope {
@@ -76,7 +77,7 @@ void check_loaded_size(const TensorProto& tensor) {
 
 bool is_loaded(const TensorProto& tensor) {
   if (tensor.data_location == DataLocation::kExternal) return tensor.has(tensor.raw_data);
-  return !tensor.data_was_skipped || tensor.has(tensor.raw_data);
+  return !data_was_skipped(tensor);
 }
 
 void check_payload_size(const TensorProto& tensor) {
@@ -108,7 +109,7 @@ void set_tensor_bytes(TensorProto& tensor, Bytes bytes) {
   tensor.uint64_data.clear();
   tensor.external_data.clear();
   tensor.data_location = DataLocation::kDefault;
-  tensor.data_was_skipped = false;
+  remove_skip_mark(tensor);
 }
 
 void unpack_bits(std::span<const std::byte> packed, int bits, std::span<std::byte> elements) {

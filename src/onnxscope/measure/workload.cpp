@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/os/input_file.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/format/stored_tensors.h"
@@ -149,7 +150,8 @@ void assume_settings(Analysis& analysis, InputOptions options, const OperatorTab
 void require_weights(const ModelProto& model, const Path& path) {
   for (const TensorProto* tensor : stored_tensors(model)) {
     if (is_loaded(*tensor)) continue;
-    if (!path.empty()) load_model(path, {.no_copy = true});  // which throws, naming the file that is missing
+    if (stamp_of(file_behind(path)))
+      load_model(path, {.no_copy = true});  // which throws, naming the file that is missing
     check_payload_size(*tensor);
   }
 }
