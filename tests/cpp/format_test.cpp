@@ -5,9 +5,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/os/output_path.h"
+#include "onnxscope/base/os/temporary_folder.h"
 #include "onnxscope/format/load.h"
+#include "onnxscope/format/model_files.h"
 #include "onnxscope/format/narrow_float.h"
 #include "onnxscope/format/reflection.h"
 #include "onnxscope/format/save.h"
@@ -15,6 +19,7 @@
 #include "onnxscope/format/tensor_data.h"
 #include "onnxscope/format/wire_reader.h"
 #include "onnxscope/format/wire_writer.h"
+#include "onnxscope/graph/tensor_file.h"
 
 namespace onnxscope {
 namespace {
@@ -78,6 +83,40 @@ TEST(SaveModel, ReplacesTheFilesThatItIsMappedFrom) {
   EXPECT_FALSE(is_loaded(map_model(folder / "m.onnx")->graph->initializer[0]));
   EXPECT_THROW(load_model(folder / "m.onnx"), Error);
   EXPECT_EQ(std::filesystem::remove_all(folder), 2);
+}
+
+TEST(FilesOfModel, AreItselfAndEachShardAndNoneMayBeAnOutput) {
+  const TemporaryFolder temporary;
+  const Path folder = std::filesystem::canonical(temporary.path());
+  ModelProto model;
+  for (const char* name : {"a", "b", "c"}) {
+    TensorProto& tensor = model.graph.edit().initializer.add();
+    tensor.name = name;
+    tensor.data_type = static_cast<int32_t>(DataType::kUint8);
+    tensor.raw_data = Bytes::from_string(std::string(2000, 'w'));
+  }
+  for (const char* name : {"m.onnx", "m.onnxtxt"}) {
+    save_model(model, folder / name, {.location = "w", .max_external_file_size = 4000});
+    EXPECT_EQ(files_of_model(folder / name), (std::vector{folder / name, folder / "w", folder / "w.1"}));
+  }
+  for (const Path& other : {folder / "w", folder / "absent", folder, Path("/dev/null")})
+    EXPECT_EQ(files_of_model(other), std::vector{other});
+
+  const std::vector<Path> inputs = files_of_model(folder / "m.onnx");
+  std::filesystem::create_symlink("w.1", folder / "link");
+  for (const Path& bad : {folder / "m.onnx", folder / "link", folder / "absent/new", folder, Path()})
+    EXPECT_THROW(check_output_path(bad, inputs), Error) << bad;
+  for (const Path& good : {folder / "new", folder / "m.onnxtxt", Path("-"), Path("/dev/null")})
+    EXPECT_NO_THROW(check_output_path(good, inputs)) << good;
+}
+
+TEST(Npy, EachPartOfAComplexNumberHasItsOwnByteOrder) {
+  const std::string header = "{'descr': '>c8', 'fortran_order': False, 'shape': (1,), }\n";
+  const Tensor tensor = parse_npy(Bytes::from_string("\x93NUMPY\1\0"s + static_cast<char>(header.size()) + '\0' +
+                                                     header + "\x3f\x80\0\0\xc0\0\0\0"s));
+  EXPECT_EQ(tensor.type(), DataType::kComplex64);
+  EXPECT_EQ(tensor.data<float>()[0], 1.0F);
+  EXPECT_EQ(tensor.data<float>()[1], -2.0F);
 }
 
 // The largest and smallest values are those in ONNX's tables of these types.

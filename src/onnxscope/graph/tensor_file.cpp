@@ -6,6 +6,7 @@
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/limits.h"
+#include "onnxscope/base/text.h"
 #include "onnxscope/base/unicode.h"
 #include "onnxscope/format/messages.h"
 #include "onnxscope/format/wire_reader.h"
@@ -20,6 +21,7 @@ struct NpyHeader {
   char kind = 0;
   int64_t width = 0;  // of an element, in bytes
   Shape shape;
+  bool has_byte_order = false;
 };
 
 // The header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
@@ -43,6 +45,7 @@ NpyHeader parse_npy_header(std::string_view text) {
   require(type.size() > 3 && type[0] == '\'' && type[2] != 'O',
           "arrays of records or of Python objects cannot be read");
   NpyHeader header{type[1] == '>', npy_entry(text, "fortran_order").starts_with("True"), type[2]};
+  header.has_byte_order = type[1] != '|';
   type.remove_prefix(3);
   header.width = checked_mul(take_npy_number(type), header.kind == 'U' ? 4 : 1);
   std::string_view sizes = npy_entry(text, "shape");
@@ -55,11 +58,24 @@ NpyHeader parse_npy_header(std::string_view text) {
   return header;
 }
 
+// The format has no names for the types of ml_dtypes, and most are saved as opaque bytes, 'V'. Those do state a byte
+// order, which plain bytes do not, and only bfloat16 is two wide.
+DataType opaque_npy_type(const NpyHeader& header) {
+  require(header.has_byte_order && header.width == 2,
+          "the array was saved as opaque bytes ('V{}'), which do not tell its type: save it as float32, or as a "
+          "TensorProto in a .pb file",
+          header.width);
+  return DataType::kBfloat16;
+}
+
 DataType npy_type(const NpyHeader& header) {
+  if (header.kind == 'V') return opaque_npy_type(header);
+  if (header.kind == 'f' && header.width == 1) return DataType::kFloat8E5M2;  // as ml_dtypes saves it
   if (header.kind == 'U' || header.kind == 'S') return DataType::kString;
   if (header.kind == 'b' && header.width == 1) return DataType::kBool;
   const std::string_view family = header.kind == 'f'   ? "float"
                                   : header.kind == 'i' ? "int"
+                                  : header.kind == 'c' ? "complex"
                                   : header.kind == 'u' ? "uint"
                                                        : "";
   const std::optional<DataType> type = data_type_named(fmt::format("{}{}", family, checked_mul(header.width, 8)));
@@ -106,7 +122,7 @@ Tensor parse_npy(const Bytes& contents) {
   if (is_plain) return Tensor(type, header.shape, payload).aligned();
 
   Tensor tensor(type, header.shape);
-  const int64_t unit = header.kind == 'U' ? 4 : header.width;
+  const int64_t unit = header.kind == 'U' ? 4 : header.kind == 'c' ? header.width / 2 : header.width;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const int64_t source = header.column_major ? column_major_position(i, header.shape) : i;
     std::string element(payload.text().substr(source * header.width, header.width));
@@ -124,8 +140,9 @@ Tensor parse_npy(const Bytes& contents) {
 Tensor load_tensor(const Path& path) {
   return naming_file(path, [&] {
     const Bytes contents = map_file(path);
-    if (path.extension() == ".npy" || contents.text().starts_with(kNpyMagic)) return parse_npy(contents);
-    require(path.extension() == ".pb", "expected a .npy file, or a TensorProto in a .pb file");
+    const std::string extension = lowercase(path.extension().native());
+    if (extension == ".npy" || contents.text().starts_with(kNpyMagic)) return parse_npy(contents);
+    require(extension == ".pb", "expected a .npy file, or a TensorProto in a .pb file");
     TensorProto proto;
     parse_message(contents, proto);
     return Tensor::from_proto(proto).aligned();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
@@ -12,7 +13,9 @@
 #include "onnxscope/base/os/this_process.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/version.h"
+#include "onnxscope/machine/peak_types.h"
 #include "onnxscope/report/json.h"
+#include "onnxscope/report/json_syntax.h"
 
 namespace onnxscope {
 namespace {
@@ -47,12 +50,26 @@ void check_machine(const Report::Machine& machine) {
   }
 }
 
+// Kernels find their peak by the type's own name.
+void spell_out_types(Report::Machine& machine) {
+  for (Report::Machine::Peak& peak : std::exchange(machine.peaks, {})) {
+    for (const DataType type : peak_types_named(peak.dtype)) {
+      peak.dtype = name_of(type);
+      machine.peaks.push_back(peak);
+    }
+  }
+}
+
+std::optional<Report::Machine> machine_in(std::string_view json) {
+  if (looks_like_report(json)) return parse_report(json).machine;
+  check_json_syntax(json);  // while the places are still those of the file
+  return parse_report(fmt::format(R"({{"format": "onnxscope-report", "version": 1, "machine": {}}})", json)).machine;
+}
+
 Report::Machine parse_machine(std::string_view json) {
-  std::optional<Report::Machine> machine =
-      looks_like_report(json)
-          ? parse_report(json).machine
-          : parse_report(fmt::format(R"({{"format": "onnxscope-report", "version": 1, "machine": {}}})", json)).machine;
+  std::optional<Report::Machine> machine = machine_in(json);
   require(machine.has_value(), "this holds no machine: `onnxscope machine -o machine.json` writes one");
+  spell_out_types(*machine);
   check_machine(*machine);
   std::ranges::stable_sort(machine->bandwidths, {},
                            [](const Report::Machine::Bandwidth& level) { return level.bytes.value_or(INT64_MAX); });

@@ -6,6 +6,7 @@
 #include "onnxscope/base/error.h"
 #include "onnxscope/report/fields.h"
 #include "onnxscope/report/json.h"
+#include "onnxscope/report/json_syntax.h"
 
 namespace onnxscope {
 namespace {
@@ -51,7 +52,7 @@ class JsonReader final : public FieldVisitor {
   template <class T>
   T as(JsonValue value, std::string_view expected) const {
     T result{};
-    require(value.get(result) == simdjson::SUCCESS, "the report's field '{}' must be {}", name_, expected);
+    require(value.get(result) == simdjson::SUCCESS, "the field '{}' must be {}", name_, expected);
     return result;
   }
 
@@ -119,7 +120,8 @@ Report parse_report(std::string_view json) {
   simdjson::dom::parser parser;
   JsonValue root;
   if (const simdjson::error_code problem = parser.parse(json.data(), json.size()).get(root)) {
-    fail("this is not a whole JSON file: {}", simdjson::error_message(problem));
+    check_json_syntax(json);
+    fail("this cannot be read as JSON: {}", simdjson::error_message(problem));
   }
   std::string_view format;
   double version = 0;
