@@ -6,14 +6,15 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <system_error>
 
+#include "onnxscope/base/os/file_stamp.h"
 #include "onnxscope/base/os/processor.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/commands/contest.h"
 #include "onnxscope/engines/choice.h"
 #include "onnxscope/format/messages.h"
+#include "onnxscope/format/model_files.h"
 #include "onnxscope/format/wire_writer.h"
 #include "onnxscope/measure/diff.h"
 
@@ -67,9 +68,11 @@ std::vector<Entrant> entrants_of(const std::vector<ComparedModel>& models, const
 
 // With its external data. For a model that is in no file, what saving it would take.
 int64_t stored_bytes(const ComparedModel& model) {
-  std::error_code not_a_file;
-  if (!is_regular_file(model.path, not_a_file)) return static_cast<int64_t>(encode(model.graph->model()).size());
-  return static_cast<int64_t>(file_size(model.path, not_a_file));
+  if (!stamp_of(model.path)) return static_cast<int64_t>(encode(model.graph->model()).size());
+  uint64_t bytes = 0;
+  for (const Path& file : files_of_model(model.graph->model(), model.path))
+    bytes += stamp_of(file).value_or(FileStamp()).size;
+  return static_cast<int64_t>(bytes);
 }
 
 // A gate that could not be judged does not pass.

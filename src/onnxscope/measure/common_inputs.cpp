@@ -62,6 +62,8 @@ InputOptions CommonInputs::options_for(size_t model, size_t sample) {
     const std::vector<std::string> own = names_of(graph, graph.main().inputs);
     const std::vector<std::string> sources = counterparts_among(names_of(first, first.main().inputs), own);
     for (size_t i = 0; i < own.size(); ++i) {
+      if (sources[i].empty() && data_.empty() && !options.values.contains(own[i]))
+        warn({"own-input", fmt::format("the reference has no input '{}', so its values are made up apart", own[i])});
       if (sources[i].empty() || of_first_[sample].at(sources[i]).kind != Datum::Kind::kTensor) continue;
       options.values[own[i]] = of_first_[sample].at(sources[i]).tensor;
       if (sources[i] != own[i])
@@ -76,7 +78,9 @@ InputOptions CommonInputs::options_for(size_t model, size_t sample) {
     const auto takes_it = [&](const Model& each) { return has_input(*each.graph, input.first); };
     return !takes_it(models_[model]) && (model > 0 || std::ranges::any_of(models_, takes_it));
   });
-  if (model > 0 && offered.inputs.empty()) return options;
+  if (model > 0 && offered.inputs.empty()) {
+    for (const auto& [name, tensor] : options.values) offered.inputs.emplace_back(name, tensor);
+  }
   std::vector<Warning> warnings;
   options = with_sample(std::move(options), offered, graph, warnings);
   for (const Warning& warning : warnings) warn(warning);

@@ -72,10 +72,7 @@ Document::Section candidates_table(const Report& report) {
                                       {"speed-up"},
                                       {"95% interval"},
                                       {"verdict", Kind::kText},
-                                      {"error"},
-                                      {"first result", Kind::kNumber, 1},
-                                      {"memory", Kind::kNumber, 2},
-                                      {"file", Kind::kNumber, 3}}};
+                                      {"error"}}};
   for (const Candidate& row : report.candidates) {
     const bool judged = !row.reference && row.speedup;
     const std::string verdict = !row.failure.empty() ? "failed"
@@ -84,7 +81,19 @@ Document::Section candidates_table(const Report& report) {
     const std::string error = !row.mismatch.empty() ? "differs" : blank_or(row.relative_error, error_text);
     table.rows.push_back({blank_or(row.sweep_value, digits_text), row.label, blank_or(row.median_us, time_text),
                           judged ? times_text(*row.speedup) : "", judged ? interval_text(row) : "", verdict,
-                          judged ? error : "", blank_or(row.first_result_us, time_text),
+                          judged ? error : ""});
+  }
+  return table;
+}
+
+Document::Section footprints_table(const Report& report) {
+  Document::Section table{.columns = {{report.comparison->sweep_parameter},
+                                      {"candidate", Document::Column::Kind::kName},
+                                      {"first result"},
+                                      {"peak memory"},
+                                      {"file"}}};
+  for (const Candidate& row : report.candidates) {
+    table.rows.push_back({blank_or(row.sweep_value, digits_text), row.label, blank_or(row.first_result_us, time_text),
                           blank_or(row.peak_resident_bytes, bytes_text), blank_or(row.file_bytes, bytes_text)});
   }
   return table;
@@ -97,7 +106,7 @@ Document::Section troubles(const Report& report) {
       if (!text.empty()) section.lines.push_back({label, fmt::format("{}: {}", full_label(report, row), text)});
     };
     add("Failed", row.failure);
-    add("Differs", row.mismatch);
+    if (!row.objection.ends_with(row.mismatch)) add("Differs", row.mismatch);
     if (row.failure.empty()) add("Rejected", row.objection);
   }
   return section;
@@ -140,10 +149,13 @@ void add_compare_view(Document& document, const Report& report, const ViewOption
                                          {"Turns", turns_line(*report.comparison)}}});
   document.sections.push_back(candidates_table(report));
   document.sections.push_back(troubles(report));
+  document.sections.push_back(footprints_table(report));
   document.sections.push_back(outputs_table(report, options));
   for (const Candidate& row : report.candidates) {
-    const bool changed = row.verdict == ChangeVerdict::kWorse || row.verdict == ChangeVerdict::kBetter;
-    if (row.kernels.empty() || (!changed && !options.top)) continue;
+    // Among many candidates, only a slowdown is explained unasked.
+    const bool of_note = row.verdict == ChangeVerdict::kWorse ||
+                         (row.verdict == ChangeVerdict::kBetter && report.candidates.size() == 2);
+    if (row.kernels.empty() || (!of_note && !options.top)) continue;
     document.sections.push_back(changes_table(row.kernels, true, {.top = options.top.value_or(kKernelsPerCandidate)}));
     document.sections.back().heading = fmt::format("Kernels: from the reference to {}", full_label(report, row));
   }

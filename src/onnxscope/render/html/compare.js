@@ -50,8 +50,6 @@ function candidatesCard(rows) {
     numberColumn("First result", "first_result_us", spell.time, 110),
     numberColumn("Memory", "peak_resident_bytes", spell.bytes, 90),
     numberColumn("File", "file_bytes", spell.bytes, 90),
-    { ...textColumn("Engine", "", 160), value: (row) => joined([row.engine, row.engine_version], " ") },
-    numberColumn("Threads", "threads", spell.whole),
   ];
   return tableCard({ title: "Candidates", rows, columns });
 }
@@ -83,7 +81,9 @@ function comparisonCards(report) {
   return [objectionsCard(rows), speedupCard(rows), candidatesCard(rows), outputsCard(rows), kernels];
 }
 
-function comparisonSetting({ host, samples, rounds, disturbed_rounds }) {
+function comparisonSetting({ host, samples, rounds, disturbed_rounds }, candidates = []) {
+  const distinct = (spelling) => joined([...new Set(candidates.filter((row) => !row.failure).map(spelling))], ", ");
+  const [engines, threads] = [distinct((row) => joined([row.engine, row.engine_version], " ")), distinct((row) => row.threads)];
   const inputs = samples > 0 ? `${samples} sample${samples > 1 ? "s" : ""}` : "made-up inputs";
-  return joined([host, inputs, `${rounds} rounds${disturbed_rounds > 0 ? `, ${disturbed_rounds} disturbed` : ""}`]);
+  return joined([engines, threads && `${threads} thread${threads === "1" ? "" : "s"}`, host, inputs, `${rounds} rounds${disturbed_rounds > 0 ? `, ${disturbed_rounds} disturbed` : ""}`]);
 }

@@ -17,7 +17,7 @@ function masthead(report) {
     engine?.provider?.replaceAll("ExecutionProvider", ""),
     engine?.threads && `${engine.threads} thread${engine.threads > 1 ? "s" : ""}`,
     engine?.host,
-    report.comparison && comparisonSetting(report.comparison),
+    report.comparison && comparisonSetting(report.comparison, report.candidates),
     ...(model?.inputs ?? []).slice(0, 3).map((input) => `${input.name} ${spell.tensor(input)}`),
   ]);
   const toggle = () => theme.set(theme.name === "dark" ? "light" : "dark");
