@@ -19,6 +19,7 @@
 #include "onnxscope/commands/any_report.h"
 #include "onnxscope/commands/compare.h"
 #include "onnxscope/commands/machine.h"
+#include "onnxscope/commands/outputs.h"
 #include "onnxscope/measure/diff.h"
 #include "onnxscope/render/netron.h"
 
@@ -134,6 +135,8 @@ void bind_profile(nb::module_& core) {
   module.def("save_netron", [](const Report& report, nb::handle name) {
     const Path path = path_from(name);
     const nb::gil_scoped_release released;
+    const Path model = report.model ? report.model->path : "";
+    check_outputs({&path, 1}, {&model, 1});
     write_file(path, render_netron(report));
   });
 }

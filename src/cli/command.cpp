@@ -9,6 +9,16 @@
 
 namespace onnxscope::cli {
 
+Option reading(Option option) {
+  option.file = FileUse::kRead;
+  return option;
+}
+
+Option writing(Option option) {
+  option.file = FileUse::kWritten;
+  return option;
+}
+
 int64_t parse_integer(std::string_view text, int64_t least) {
   const std::optional<int64_t> number = parse_number<int64_t>(text);
   require(number >= least, "expected a whole number of {} or more, not '{}'", least, text);

@@ -11,12 +11,16 @@ namespace onnxscope::cli {
 
 enum ExitStatus { kDone = 0, kThresholdCrossed = 1, kBadInput = 2, kEngineFailed = 3, kInterrupted = 130 };
 
+// What becomes of the path that an option gives. Before any work, each output is checked, and held against the inputs.
+enum class FileUse { kNone, kRead, kWritten };
+
 struct Option {
   std::string names;  // "--dim", "-o,--output", or "MODEL" for a positional argument, which is required
   std::string value;  // its placeholder in the help; empty for a flag
   std::string help;
   std::function<void(const std::string& text)> take;  // called for each occurrence; throws for a bad one
   bool repeatable = false;
+  FileUse file = FileUse::kNone;
 };
 
 struct Command {
@@ -25,6 +29,9 @@ struct Command {
   std::vector<Option> options;
   std::function<ExitStatus()> run;
 };
+
+Option reading(Option option);
+Option writing(Option option);
 
 int64_t parse_integer(std::string_view text, int64_t least = 0);
 

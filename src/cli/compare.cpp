@@ -54,8 +54,8 @@ void add_contest_options(Command& command, CompareOptions& given) {
   };
   command.options.insert(
       command.options.end(),
-      {{"--data", "PATH", "Real inputs: an .npz file, or a folder of them or of test_data_set_N",
-        [&](Text text) { given.data = load_samples(text); }},
+      {reading({"--data", "PATH", "Real inputs: an .npz file, or a folder of them or of test_data_set_N",
+                [&](Text text) { given.data = load_samples(text); }}),
        {"--engine", "NAME,NAME", "onnxruntime, builtin, or any that is installed; by default the first", take_engines,
         true},
        {"--threads", "N,N", "Each makes a candidate; by default, one thread for each core", take_threads, true},
@@ -79,8 +79,8 @@ Command compare_command() {
                   {"onnxscope compare model.onnx quantized.onnx --data samples/",
                    "onnxscope compare model.onnx --engine any --threads 1,2 -o report.html",
                    "onnxscope compare main.onnx branch.onnx --fail-above 10% --tolerance 1% --format markdown"},
-                  {{"MODEL", "", "ONNX files. The first, on the first engine, is the reference",
-                    [&](const std::string& text) { given.models.emplace_back(text); }, true}},
+                  {reading({"MODEL", "", "ONNX files. The first, on the first engine, is the reference",
+                            [&](const std::string& text) { given.models.emplace_back(text); }, true})},
                   [arguments] { return run_compare(*arguments); }};
   add_input_options(command, given.options.inputs);
   add_contest_options(command, given.options);

@@ -31,7 +31,7 @@ Command cost_command() {
       "What a model should cost; nothing is run",
       {"onnxscope cost model.onnx", "onnxscope cost bert.onnx --dim batch=8 --dim seq=128 --by module",
        "onnxscope cost gpt2.onnx --symbolic", "onnxscope cost model.onnx --save-shapes shaped.onnx -o cost.csv"},
-      {{"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }}},
+      {reading({"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }})},
       [arguments] { return run_cost(*arguments); }};
   add_input_options(command, given.options.inputs);
   add_data_option(command, given.options.data);
@@ -39,8 +39,9 @@ Command cost_command() {
                              [&](const std::string&) { given.options.symbolic = given.output.view.symbolic = true; }});
   command.options.push_back({"--save-shapes", "FILE", "Save the model with the inferred shapes in it",
                              [&](const std::string& text) { given.options.save_shapes = text; }});
-  command.options.push_back({"--machine", "FILE", "Give the least latency on the machine that this file describes",
-                             [&](const std::string& text) { given.options.machine = load_machine(text); }});
+  command.options.push_back(
+      reading({"--machine", "FILE", "Give the least latency on the machine that this file describes",
+               [&](const std::string& text) { given.options.machine = load_machine(text); }}));
   add_grouping_options(command, given.output);
   add_output_options(command, given.output);
   return command;

@@ -31,8 +31,8 @@ void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given) {
         [&](Text text) { given.opt_level = text; }},
        {"--provider-option", "KEY=VALUE", "Passed on to the provider", setting_in(given.provider_options), true},
        {"--session-option", "KEY=VALUE", "Passed on to the session", setting_in(given.session_options), true},
-       {"--custom-op-library", "FILE", "A library of operators for onnxruntime",
-        [&](Text text) { given.custom_op_libraries.emplace_back(text); }, true}});
+       reading({"--custom-op-library", "FILE", "A library of operators for onnxruntime",
+                [&](Text text) { given.custom_op_libraries.emplace_back(text); }, true})});
 }
 
 SweepPlan parse_sweep(std::string_view text) {

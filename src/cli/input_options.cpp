@@ -76,17 +76,17 @@ void add_input_options(Command& command, InputOptions& inputs) {
     const auto [name, value] = split_assignment(text, "sr=16000 or ids=@ids.npy");
     inputs.values[name] = parse_value(value);
   };
-  command.options.insert(
-      command.options.end(),
-      {{"--dim", "NAME=SIZE", "Bind a named dimension", take_dim, true},
-       {"--shape", "INPUT=1x3x224x224", "Give an input's shape", take_shape, true},
-       {"--value", "INPUT=VALUE", "Give an input's contents: numbers, @FILE.npy or @FILE.pb", take_value, true}});
+  command.options.insert(command.options.end(),
+                         {{"--dim", "NAME=SIZE", "Bind a named dimension", take_dim, true},
+                          {"--shape", "INPUT=1x3x224x224", "Give an input's shape", take_shape, true},
+                          reading({"--value", "INPUT=VALUE", "Give an input's contents: numbers, @FILE.npy or @FILE.pb",
+                                   take_value, true})});
 }
 
 void add_data_option(Command& command, std::optional<InputSample>& data) {
-  command.options.push_back({"--data", "PATH",
-                             "Real inputs: an .npz file, or the first in a folder of them or of test_data_set_N",
-                             [&](const std::string& text) { data = load_samples(text, 1).front(); }});
+  command.options.push_back(
+      reading({"--data", "PATH", "Real inputs: an .npz file, or the first in a folder of them or of test_data_set_N",
+               [&](const std::string& text) { data = load_samples(text, 1).front(); }}));
 }
 
 }  // namespace onnxscope::cli

@@ -30,7 +30,7 @@ Command inspect_command() {
   Command command{"inspect",
                   "What is in a model",
                   {"onnxscope inspect model.onnx", "onnxscope inspect model.onnx --weights --top 30"},
-                  {{"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }},
+                  {reading({"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }}),
                    {"--weights", "", "Read every weight for its range, zeros, NaN and duplicates",
                     [&](const std::string&) { given.read_weights = true; }}},
                   [arguments] { return run_inspect(*arguments); }};

@@ -6,12 +6,25 @@
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/os/this_process.h"
 #include "onnxscope/base/version.h"
+#include "onnxscope/commands/outputs.h"
 
 namespace onnxscope::cli {
 namespace {
 
-void declare_option(CLI::App& app, const Option& option) {
-  const auto take = [&option](const std::string& text) {
+struct NamedFiles {
+  std::vector<Path> read, written;
+
+  void note(FileUse use, const std::string& text) {
+    const size_t value_file = text.find("=@");
+    if (use == FileUse::kRead) read.emplace_back(text);
+    if (use == FileUse::kRead && value_file != std::string::npos) read.emplace_back(text.substr(value_file + 2));
+    if (use == FileUse::kWritten) written.emplace_back(text);
+  }
+};
+
+void declare_option(CLI::App& app, const Option& option, NamedFiles& files) {
+  const auto take = [&option, &files](const std::string& text) {
+    files.note(option.file, text);
     try {
       option.take(text);
     } catch (const Error& error) {
@@ -36,13 +49,14 @@ void declare_option(CLI::App& app, const Option& option) {
 
 int parse_and_run(int count, char** arguments) {
   const std::vector<Command> commands = all_commands();
+  NamedFiles files;
   CLI::App app("What is in an ONNX model, what it should cost, where the time goes, and why.", "onnxscope");
   app.set_version_flag("--version", fmt::format("onnxscope {}", kVersion));
   app.require_subcommand(0, 1);
   app.footer("Start with: onnxscope profile model.onnx\nEach command has its own --help, with examples.");
   for (const Command& command : commands) {
     CLI::App& parser = *app.add_subcommand(command.name, command.summary);
-    for (const Option& option : command.options) declare_option(parser, option);
+    for (const Option& option : command.options) declare_option(parser, option, files);
     std::string examples = "Examples:";
     for (const std::string& example : command.examples) examples += "\n  " + example;
     parser.footer(examples);
@@ -57,6 +71,7 @@ int parse_and_run(int count, char** arguments) {
   } catch (const CLI::ParseError& error) {
     fail("{}. See --help", error.what());
   }
+  check_outputs(files.written, files.read);
   for (const Command& command : commands) {
     if (app.got_subcommand(command.name)) return command.run();
   }

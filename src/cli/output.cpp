@@ -17,8 +17,8 @@ void add_output_options(Command& command, Output& output) {
         [&](const std::string& text) {
           output.format = one_of(text, {"table", "json", "csv", "markdown"});
         }},
-       {"-o,--output", "FILE", "Also write a .json, .csv, .md or .html file; may be repeated",
-        [&](const std::string& text) { check_report_path(output.files.emplace_back(text)); }, true}});
+       writing({"-o,--output", "FILE", "Also write a .json, .csv, .md or .html file; may be repeated",
+                [&](const std::string& text) { check_report_path(output.files.emplace_back(text)); }, true})});
 }
 
 void add_grouping_options(Command& command, Output& output) {
@@ -31,8 +31,8 @@ void add_grouping_options(Command& command, Output& output) {
        {"--depth", "N", "With --by module, how many levels of a module's path to keep", [&](const std::string& text) {
           output.depth = static_cast<int>(std::min<int64_t>(parse_integer(text, 1), 1000));
         }}});
-  command.options.push_back({"--netron", "FILE", "Write each node's figures, to drop onto the model in Netron",
-                             [&](const std::string& text) { output.netron_file = text; }});
+  command.options.push_back(writing({"--netron", "FILE", "Write each node's figures, to drop onto the model in Netron",
+                                     [&](const std::string& text) { output.netron_file = text; }}));
 }
 
 void emit(Report& report, const Output& output) {

@@ -52,13 +52,15 @@ void add_run_options(Command& command, ProfileOptions& given) {
        {"--warmup", "N", "Runs that are left out before them", [&](Text text) { given.warmup = parse_integer(text); }},
        {"--sweep", "NAME=1,2,4", "Profile each of these values of threads, or of a dimension",
         [&](Text text) { given.sweep = parse_sweep(text); }},
-       {"--machine", "FILE", "Limits to judge by, in place of this machine's",
-        [&](Text text) { given.machine = load_machine(text); }},
+       reading({"--machine", "FILE", "Limits to judge by, in place of this machine's",
+                [&](Text text) { given.machine = load_machine(text); }}),
        {"--counters", "", "Add the threads' and the processor's statistics", [&](Text) { given.counters = true; }},
-       {"--perfetto", "FILE", "Save the timeline for ui.perfetto.dev", [&](Text text) { given.perfetto = text; }},
-       {"--save-trace", "FILE", "Keep onnxruntime's trace", [&](Text text) { given.onnxruntime.save_trace = text; }},
-       {"--save-optimized", "FILE", "Keep onnxruntime's optimised model",
-        [&](Text text) { given.onnxruntime.save_optimized = text; }}});
+       writing(
+           {"--perfetto", "FILE", "Save the timeline for ui.perfetto.dev", [&](Text text) { given.perfetto = text; }}),
+       writing({"--save-trace", "FILE", "Keep onnxruntime's trace",
+                [&](Text text) { given.onnxruntime.save_trace = text; }}),
+       writing({"--save-optimized", "FILE", "Keep onnxruntime's optimised model",
+                [&](Text text) { given.onnxruntime.save_optimized = text; }})});
 }
 
 }  // namespace
@@ -72,7 +74,7 @@ Command profile_command() {
       {"onnxscope profile model.onnx", "onnxscope profile bert.onnx --dim seq=128 --threads 4 -o report.html",
        "onnxscope profile model.onnx --engine builtin --counters",
        "onnxscope profile model.onnx --provider cuda --python ~/gpu/bin/python"},
-      {{"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }}},
+      {reading({"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }})},
       [arguments] { return run_profile(*arguments); }};
   add_input_options(command, given.options.inputs);
   add_data_option(command, given.options.data);

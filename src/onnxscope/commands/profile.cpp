@@ -12,6 +12,7 @@
 #include "onnxscope/base/units.h"
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/inspect.h"
+#include "onnxscope/commands/outputs.h"
 #include "onnxscope/engines/choice.h"
 #include "onnxscope/machine/machine.h"
 #include "onnxscope/machine/roofline.h"
@@ -108,6 +109,8 @@ Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, cons
                  [&](int64_t value) { return profile(graph, path, at_sweep_point(options, value), operators); });
   }
   check_profile_options(options);
+  check_outputs(std::array{options.perfetto, options.onnxruntime.save_trace, options.onnxruntime.save_optimized},
+                {&path, 1});
   require_weights(graph->model(), path);
   announce(options, "Analysing");
   std::vector<Warning> of_data;
