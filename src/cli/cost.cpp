@@ -17,7 +17,7 @@ struct CostArguments {
 
 ExitStatus run_cost(const CostArguments& arguments) {
   Report report = count_costs(open_graph(arguments.model), arguments.model, arguments.options);
-  emit(report, arguments.output);
+  emit(report, arguments.output, {arguments.options.save_shapes});
   return kDone;
 }
 

@@ -14,6 +14,30 @@ std::pair<std::string, std::string> split_assignment(const std::string& text, st
   return {text.substr(0, at), text.substr(at + 1)};
 }
 
+std::string trimmed(const std::string& text) {
+  const size_t first = text.find_first_not_of(' ');
+  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(' ') + 1 - first);
+}
+
+// "batch=4,H=8", or "x=1,3, y=2". A name may hold commas and '=' too, so another starts only after a comma that follows
+// sizes.
+std::vector<std::pair<std::string, std::string>> split_assignments(const std::string& text, std::string_view example) {
+  std::vector<std::pair<std::string, std::string>> assignments;
+  const auto add = [&](const std::string& one) {
+    const auto [name, value] = split_assignment(one, example);
+    assignments.emplace_back(trimmed(name), trimmed(value));
+  };
+  size_t start = 0;
+  for (size_t equals = text.find('='); equals != text.rfind('='); equals = text.find('=', equals + 1)) {
+    const size_t comma = text.rfind(',', text.find_first_not_of("0123456789xX, []()\xC3\x97", equals + 1));
+    if (comma == std::string::npos || comma < equals) continue;
+    add(text.substr(start, comma - start));
+    start = comma + 1;
+  }
+  add(text.substr(start));
+  return assignments;
+}
+
 Shape parse_shape(std::string_view text) {
   Shape shape;
   // The last two bytes are the '×' that tables print.
@@ -65,19 +89,18 @@ Tensor parse_value(const std::string& text) {
 
 void add_input_options(Command& command, InputOptions& inputs) {
   const auto take_dim = [&](const std::string& text) {
-    const auto [name, size] = split_assignment(text, "batch=4");
-    inputs.dims[name] = parse_integer(size);
+    for (const auto& [name, size] : split_assignments(text, "batch=4")) inputs.dims[name] = parse_integer(size);
   };
   const auto take_shape = [&](const std::string& text) {
-    const auto [name, shape] = split_assignment(text, "images=1x3x224x224");
-    inputs.shapes[name] = parse_shape(shape);
+    for (const auto& [name, shape] : split_assignments(text, "images=1x3x224x224"))
+      inputs.shapes[name] = parse_shape(shape);
   };
   const auto take_value = [&](const std::string& text) {
     const auto [name, value] = split_assignment(text, "sr=16000 or ids=@ids.npy");
     inputs.values[name] = parse_value(value);
   };
   command.options.insert(command.options.end(),
-                         {{"--dim", "NAME=SIZE", "Bind a named dimension", take_dim, true},
+                         {{"--dim", "NAME=SIZE", "Bind named dimensions: batch=4,seq=128", take_dim, true},
                           {"--shape", "INPUT=1x3x224x224", "Give an input's shape", take_shape, true},
                           reading({"--value", "INPUT=VALUE", "Give an input's contents: numbers, @FILE.npy or @FILE.pb",
                                    take_value, true})});

@@ -1,7 +1,11 @@
 #include "cli/output.h"
 
+#include <algorithm>
+
 #include "cli/console.h"
+#include "onnxscope/base/os/input_file.h"
 #include "onnxscope/base/os/terminal.h"
+#include "onnxscope/base/text.h"
 #include "onnxscope/render/netron.h"
 #include "onnxscope/report/groups.h"
 #include "onnxscope/report/json.h"
@@ -15,10 +19,14 @@ void add_output_options(Command& command, Output& output) {
         [&](const std::string& text) { output.view.top = parse_integer(text); }},
        {"--format", "FORMAT", "Of standard output: table, json, csv or markdown",
         [&](const std::string& text) {
-          output.format = one_of(text, {"table", "json", "csv", "markdown"});
+          output.format =
+              one_of(lowercase(text) == "md" ? "markdown" : lowercase(text), {"table", "json", "csv", "markdown"});
         }},
        writing({"-o,--output", "FILE", "Also write a .json, .csv, .md or .html file; may be repeated",
-                [&](const std::string& text) { check_report_path(output.files.emplace_back(text)); }, true})});
+                [&](const std::string& text) {
+                  if (!is_standard_stream(text)) check_report_path(output.files.emplace_back(text));
+                },
+                true})});
 }
 
 void add_grouping_options(Command& command, Output& output) {
@@ -35,14 +43,16 @@ void add_grouping_options(Command& command, Output& output) {
                                      [&](const std::string& text) { output.netron_file = text; }}));
 }
 
-void emit(Report& report, const Output& output) {
+void emit(Report& report, const Output& output, std::initializer_list<Path> others) {
   if (output.by != "node") report.groups = group_rows(report, output.by, output.depth);
   for (const Path& file : output.files) save_report(report, file, output.view);
   if (!output.netron_file.empty()) write_file(output.netron_file, render_netron(report));
-  write_standard_output(output.format == "json"       ? render_json(report)
-                        : output.format == "csv"      ? render_csv(report)
-                        : output.format == "markdown" ? render_markdown(report, output.view)
-                                                      : render_terminal(report, output.view, terminal_options()));
+  const bool is_taken = is_standard_stream(output.netron_file) || std::ranges::any_of(others, is_standard_stream);
+  if (!is_taken)
+    write_standard_output(output.format == "json"       ? render_json(report)
+                          : output.format == "csv"      ? render_csv(report)
+                          : output.format == "markdown" ? render_markdown(report, output.view)
+                                                        : render_terminal(report, output.view, terminal_options()));
   for (const Warning& warning : report.warnings) print_warning(warning.message);
 }
 

@@ -23,7 +23,8 @@ void add_output_options(Command& command, Output& output);
 // --by, --depth and --netron: for a report that has nodes or kernels.
 void add_grouping_options(Command& command, Output& output);
 
-// Groups the report as asked, writes the files, then prints it and its warnings.
-void emit(Report& report, const Output& output);
+// Groups the report as asked, writes the files, then prints it and its warnings. It is not printed where another of the
+// command's outputs is standard output.
+void emit(Report& report, const Output& output, std::initializer_list<Path> others = {});
 
 }  // namespace onnxscope::cli

@@ -33,7 +33,9 @@ Report profile_with_progress(const Path& model, ProfileOptions options) {
 
 ExitStatus run_profile(const ProfileArguments& arguments) {
   Report report = profile_with_progress(arguments.model, arguments.options);
-  emit(report, arguments.output);
+  const ProfileOptions& options = arguments.options;
+  emit(report, arguments.output,
+       {options.perfetto, options.onnxruntime.save_trace, options.onnxruntime.save_optimized});
   return kDone;
 }
 

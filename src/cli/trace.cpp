@@ -31,7 +31,7 @@ ExitStatus run_trace(TraceArguments& arguments) {
   const Timeline timeline = read_trace(arguments.traces);
   Report report = trace_report(timeline, options);
   if (!arguments.perfetto.empty()) write_file(arguments.perfetto, to_perfetto(timeline));
-  emit(report, arguments.output);
+  emit(report, arguments.output, {arguments.perfetto});
   return kDone;
 }
 

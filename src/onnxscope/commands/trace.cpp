@@ -12,6 +12,7 @@
 #include "onnxscope/commands/inspect.h"
 #include "onnxscope/engines/onnxruntime/habits.h"
 #include "onnxscope/engines/onnxruntime/matching/attribute.h"
+#include "onnxscope/engines/onnxruntime/node_names.h"
 #include "onnxscope/engines/onnxruntime/providers.h"
 #include "onnxscope/machine/roofline.h"
 #include "onnxscope/measure/timing.h"
@@ -19,11 +20,11 @@
 namespace onnxscope {
 namespace {
 
-Analysis analyze_as_traced(const Timeline& timeline, const TraceOptions& options) {
+Analysis analyze_as_traced(const Timeline& timeline, const Graph& ran, const TraceOptions& options) {
   Analysis analysis;
   naming_file(options.model_path, [&] {
     InputOptions inputs = options.inputs;
-    take_input_shapes(timeline, *options.model, inputs);
+    take_input_shapes(timeline, ran, inputs);
     analysis = analyze(options.model, inputs, *options.operators);
   });
   return analysis;
@@ -74,10 +75,11 @@ Report trace_report(const Timeline& timeline, const TraceOptions& options) {
   Report report;
   std::optional<Analysis> analysis;
   if (options.model) {
-    analysis = analyze_as_traced(timeline, options);
+    const std::shared_ptr<const Graph> ran = as_named_in(timeline, options.model);
+    analysis = analyze_as_traced(timeline, *ran, options);
     report = cost_report(*analysis, options.model_path);
     mark_duplicate_weights(report, *analysis);
-    const Attribution attribution = attribute(timeline, *analysis, *options.model, options.optimized.get());
+    const Attribution attribution = attribute(timeline, *analysis, *ran, options.optimized.get());
     add_timing(report, timeline, statistics, &*analysis, &attribution);
   } else {
     add_timing(report, timeline, statistics);

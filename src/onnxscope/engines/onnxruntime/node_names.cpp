@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -54,6 +55,19 @@ std::shared_ptr<const Graph> with_traceable_names(const std::shared_ptr<const Gr
     } while (!taken.insert(node->name).second);
   }
   return std::make_shared<const Graph>(std::move(model));
+}
+
+std::shared_ptr<const Graph> as_named_in(const Timeline& timeline, const std::shared_ptr<const Graph>& graph) {
+  std::unordered_set<std::string_view> may_be_ours;
+  for (const Timeline::Kernel& kernel : timeline.kernels) {
+    if (contains_any(kernel.name, {"_n"})) may_be_ours.insert(kernel.name);
+  }
+  if (may_be_ours.empty()) return graph;
+  const std::shared_ptr<const Graph> renamed = with_traceable_names(graph);
+  const auto is_shown = [&](const Node& node) {
+    return node.name != graph->node(node.id).name && may_be_ours.contains(node.name);
+  };
+  return std::ranges::any_of(renamed->nodes(), is_shown) ? renamed : graph;
 }
 
 }  // namespace onnxscope
