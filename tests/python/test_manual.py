@@ -36,14 +36,15 @@ def names(tmp_path, monkeypatch):
     """Writes the files that examples read, and gives the variables that they take for granted."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    for folder in "out", "reports":
+    for folder in "out", "reports", "samples":
         Path(folder).mkdir()
-    for name in "model", "main", "branch":
+    for name in "model", "main", "branch", "quantized", "changed":
         onnx.save(product("batch, 32"), f"{name}.onnx")
     onnx.save(product("batch, seq, 32"), "bert.onnx")
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.optimized_model_filepath, options.log_severity_level = True, "optimized.onnx", 3
     session, inputs = onnxruntime.InferenceSession("model.onnx", options), {"x": np.ones((1, 32), np.float32)}
+    np.savez("samples/0.npz", **inputs)
     for _ in range(5):
         session.run(None, inputs)
     Path(session.end_profiling()).rename("profile.json")
