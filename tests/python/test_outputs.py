@@ -82,7 +82,12 @@ def test_standard_output_holds_one_thing():
 
 @pytest.mark.parametrize(
     "words",
-    [["--dim", "batch=4,H=8"], ["--dim", "batch = 4, H = 8"], ["--shape", "mask=1,1,x=4,8,32"], ["--shape", "x=[4, 8, 32], mask=1x1"]],
+    [
+        ["--dim", "batch=4,H=8"],
+        ["--dim", "batch = 4, H = 8"],
+        ["--shape", "mask=1,1,x=4,8,32"],
+        ["--shape", "x=[4, 8, 32], mask=1x1"],
+    ],
 )
 def test_several_sizes_in_one_option(words):
     assert run_json("cost", "m.onnx", *words)["totals"]["macs"] == 4 * 8 * 32 * 32
