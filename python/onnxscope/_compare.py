@@ -8,6 +8,7 @@ from typing import Any, SupportsFloat
 
 from onnxscope._core import profile as native
 from onnxscope._engines import File, OptLevel, Settings, onnxruntime_options
+from onnxscope._errors import InputError
 from onnxscope._inputs import Data, Dims, Shapes, Values, input_options, samples_of
 from onnxscope._report import Report
 
@@ -76,4 +77,6 @@ def compare(
 def _fraction(limit: float | str | None) -> float | None:
     if not isinstance(limit, str):
         return limit
-    return float(limit.removesuffix("%")) / (100 if limit.endswith("%") else 1)
+    if not limit.endswith("%"):
+        raise InputError(f"'{limit}' is not a percentage, such as 5%")
+    return float(limit[:-1]) / 100

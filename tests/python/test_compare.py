@@ -229,6 +229,55 @@ def test_models_get_the_same_inputs_whatever_their_names_sizes_and_types():
     assert "cannot have the shape" in compare(open_size, fixed, dims={"n": 2}).candidates[1].failure
 
 
+def test_a_size_may_be_given_under_any_models_name_for_it():
+    models = [model_of(f"(float[{size},8] x) => (y) {{ y = Relu(x) }}") for size in ("n", "batch")]
+    report = compare(*models, dims={"batch": 7})
+    assert (report.dimensions[0].value, report.candidates[1].relative_error) == (7, 0)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_input_that_one_model_has_a_default_for(order):
+    text = "(float[8,5] x, float[8,5] w) => (y) { y = Mul(x, w) }"
+    assert compare(*[model_of(text), model_of(text, w=WEIGHT)][::order]).candidates[1].relative_error == 0
+
+
+def test_a_default_that_only_a_later_sample_replaces():
+    model = model_of("(float[8,5] x, float[8,5] w) => (y) { y = Mul(x, w) }", w=WEIGHT)
+    report = compare(model, engine="any", data=[{"x": WEIGHT}, {"x": WEIGHT, "w": -WEIGHT}])
+    assert [row.relative_error for row in report.candidates] == [0, 0]
+
+
+def test_inputs_that_are_no_tensors():
+    text = """(optional(float[2]) o, seq(float[2]) s) => (y, z)
+      { y = OptionalGetElement(o) z = ConcatFromSequence <axis = 0> (s) }"""
+    assert compare(model_of(text), model_of(text)).candidates[1].relative_error == 0
+
+
+def test_a_random_reference_is_pointed_out():
+    model = model_of("(float[4,9] x) => (y) { r = RandomNormalLike(x) y = Add(x, r) }")
+    report = compare(model, model)
+    assert "not-repeatable" in [warning.kind for warning in report.warnings]
+    assert report.candidates[1].outputs[0].top1_agreement is None
+
+
+def test_a_sweep_outlasts_a_size_that_does_not_fit():
+    model = model_of("(float[n] x) => (y) <int64[2] pairs = {-1, 2}> { y = Reshape(x, pairs) }")
+    rows = compare(model, model, sweep=("n", [2, 3])).candidates
+    assert [(row.sweep_value, row.failure is None) for row in rows] == [(2, True), (2, True), (3, False), (3, False)]
+
+
+def test_a_gate_needs_something_to_judge(pair):
+    assert "second candidate" in run("compare", pair[0], "--fail-above", "10%", status=2).stderr
+    with pytest.raises(onnxscope.InputError, match="such as 5%"):
+        compare(*pair, fail_above="10")
+
+
+def test_a_models_size_includes_its_external_data(tmp_path):
+    model = model_of("(float[1,64] x) => (y) { y = MatMul(x, w) }", w=np.eye(64, dtype="f"))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True)
+    assert compare(tmp_path / "m.onnx").candidates[0].file_bytes == sum(map(os.path.getsize, tmp_path.iterdir()))
+
+
 def test_candidates_are_models_times_engines_times_threads(pair):
     report = run_json("compare", *pair, "--engine", "builtin,onnxruntime", "--threads", "1,2", *BRIEF)
     found = [(Path(row["model"]).name, row["engine"], row["threads"]) for row in report["candidates"]]

@@ -70,6 +70,8 @@ def test_limits_measured_under_load_are_not_kept(on_a_crowded_core, tmp_path):
 def test_a_comparison_under_load_says_so(on_a_crowded_core, model):
     report = on_a_crowded_core("compare", model, model, "--engine", "builtin", "--budget", 1)
     assert report["comparison"]["disturbed_rounds"] > 0 and "disturbed-measurement" in kinds(report["warnings"])
+    row = report["candidates"][1]
+    assert {kernel["verdict"] for kernel in row["kernels"]} <= {"noise", row["verdict"]}
 
 
 @pytest.mark.parametrize(("bare_metal", "verdict"), [(True, "worse"), (False, "noise")])

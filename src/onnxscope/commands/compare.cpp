@@ -17,6 +17,7 @@
 #include "onnxscope/format/model_files.h"
 #include "onnxscope/format/wire_writer.h"
 #include "onnxscope/measure/diff.h"
+#include "onnxscope/measure/failure.h"
 
 namespace onnxscope {
 namespace {
@@ -118,18 +119,26 @@ Report compare(const std::vector<ComparedModel>& models, const CompareOptions& o
                                          .sweep_parameter = parameter,
                                          .fail_above = options.fail_above,
                                          .tolerance = options.tolerance};
+  std::vector<Error> failures;
   for (const int64_t value : swept) {
     CompareOptions here = options;
     if (parameter == SweepPlan::kThreads) here.threads = {static_cast<int>(std::min<int64_t>(value, INT32_MAX))};
     if (parameter != SweepPlan::kThreads && !parameter.empty()) here.inputs.dims[parameter] = value;
     const std::vector<Entrant> entrants = entrants_of(models, engines, here.threads);
-    run_contest(report, models, entrants, here);
+    require(entrants.size() > 1 || (!options.fail_above && !options.tolerance),
+            "a threshold needs a second candidate to hold against the first");
+    if (std::optional<Error> failure = failure_of([&] { run_contest(report, models, entrants, here); })) {
+      for (const Entrant& entrant : entrants)
+        report.candidates.emplace_back(row_of(entrant, models, &entrant == entrants.data())).failure = failure->what();
+      failures.push_back(std::move(*failure));
+    }
     for (auto entrant = entrants.begin();
          Report::Candidate & row : std::span(report.candidates).last(entrants.size())) {
       row.file_bytes = stored_bytes(models[entrant++->model]);
       if (!parameter.empty()) row.sweep_value = value;
     }
   }
+  if (failures.size() == swept.size()) throw Error(failures.front());
   if (report.candidates.size() == swept.size()) {
     report.warnings.push_back(
         {"one-candidate",

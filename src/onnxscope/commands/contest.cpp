@@ -10,6 +10,7 @@
 #include "onnxscope/base/os/usage.h"
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/model_report.h"
+#include "onnxscope/machine/load.h"
 #include "onnxscope/measure/agreement.h"
 #include "onnxscope/measure/common_inputs.h"
 #include "onnxscope/measure/diff.h"
@@ -26,7 +27,7 @@ namespace {
 constexpr double kSecondsPerEntrant = 2.5;
 constexpr double kPatience = 3;  // times as long, for a gate that is still undecided
 constexpr double kMostSittings = 3;
-constexpr RunBudget kTracingBudget{0.3e6, 3, 100};
+constexpr RunBudget kTracingBudget{0.3e6, 5, 100};
 
 struct Contender {
   const Entrant* entrant;
@@ -34,6 +35,7 @@ struct Contender {
   std::unique_ptr<Session> session;
   std::optional<Error> failure;
   std::optional<Report> traced;
+  bool disturbed = false;  // in its turns, or while it was traced
 
   // Does nothing once it has failed.
   void attempt(FunctionRef<void()> step) {
@@ -55,6 +57,19 @@ void scale_kernels_to(Report& traced, double median_us) {
   }
 }
 
+// Under load, a kernel's time may be mostly a wait for a core. Its verdict then stands only where it accounts for a
+// good part of a change that the turns showed.
+void withhold_doubtful_verdicts(Report::Candidate& row, double reference_us) {
+  constexpr double kGoodPart = 0.25;
+  const double change_us = std::abs(*row.median_us - reference_us);
+  for (Report::Change& kernel : row.kernels) {
+    if (!kernel.before || !kernel.after) continue;
+    if (kernel.verdict == row.verdict && std::abs(*kernel.after - *kernel.before) >= kGoodPart * change_us) continue;
+    kernel.verdict = ChangeVerdict::kNoise;
+    kernel.change_low = kernel.change_high = std::nullopt;
+  }
+}
+
 std::vector<CommonInputs::Model> as_takers_of_inputs(std::span<const ComparedModel> models) {
   std::vector<CommonInputs::Model> takers;
   for (const ComparedModel& model : models) takers.push_back({model.graph, model.operators});
@@ -68,19 +83,15 @@ class Contest {
       : report_(report), models_(models), options_(options), inputs_(naming_file(models[0].path, [&] {
           return CommonInputs(as_takers_of_inputs(models), options.inputs, options.data);
         })) {
-    for (const Entrant& entrant : entrants) {
-      contenders_.push_back({&entrant,
-                             {.label = entrant.label,
-                              .model = models[entrant.model].path.native(),
-                              .engine = std::string(entrant.engine->name()),
-                              .reference = contenders_.empty()}});
-    }
+    for (const Entrant& entrant : entrants)
+      contenders_.push_back({&entrant, row_of(entrant, models, contenders_.empty())});
   }
 
   void run() {
     const int64_t start_ns = now_ns();
     open_all();
     const double opening_s = static_cast<double>(now_ns() - start_ns) / 1e9;
+    reference().attempt([&] { check_repeatability(); });
     if (!reference().failure) check_outputs();
     time_in_turns(opening_s);
     if (std::ranges::all_of(contenders_, [](const Contender& contender) { return contender.failure.has_value(); }))
@@ -104,13 +115,13 @@ class Contest {
     require_weights(model.graph->model(), model.path);
     const Workload& workload = workload_of(contender);
     contender.session.reset();
-    contender.session =
-        contender.entrant->engine->open(model.graph, {.threads = contender.entrant->threads,
-                                                      .timeout_s = options_.timeout_s,
-                                                      .override_initializers = workload.overrides_initializers(),
-                                                      .operators = model.operators,
-                                                      .kernels = options_.kernels,
-                                                      .onnxruntime = options_.onnxruntime});
+    contender.session = contender.entrant->engine->open(
+        model.graph, {.threads = contender.entrant->threads,
+                      .timeout_s = options_.timeout_s,
+                      .override_initializers = inputs_.overrides_initializers(contender.entrant->model),
+                      .operators = model.operators,
+                      .kernels = options_.kernels,
+                      .onnxruntime = options_.onnxruntime});
     const double first_result_us =
         contender.session->startup_us() + contender.session->time(workload.inputs, 1).front();
     contender.session->rest();
@@ -124,6 +135,21 @@ class Contest {
         contender.row.peak_resident_bytes = contender.session->peak_resident_bytes();
       });
     }
+  }
+
+  void check_repeatability() {
+    const Workload& workload = inputs_.workload(0);
+    Agreement itself(workload.analysis, *workload.analysis.graph);
+    const NamedValues once = itself.evaluate(*reference().session, workload.inputs);
+    itself.add(once, itself.evaluate(*reference().session, workload.inputs));
+    Report::Candidate again;
+    itself.report_in(again, warnings_);
+    if (again.relative_error == 0) return;
+    warnings_.push_back(
+        {"not-repeatable",
+         fmt::format(
+             "the reference differs from itself from run to run{}, as with random operators: the errors include that",
+             again.relative_error ? fmt::format(" by {:.3g}", *again.relative_error) : "")});
   }
 
   // Sample by sample, so that only a metric needs all the outputs at once.
@@ -181,12 +207,14 @@ class Contest {
     for (size_t i = 0; i < players.size(); ++i) {
       contenders_[i].failure = players[i].failure;
       players[i].failure ? contenders_[i].session.reset()
-                         : take_standing(contenders_[i].row, standing_of(players[i], players[0]));
+                         : take_standing(contenders_[i], standing_of(players[i], players[0]));
     }
     count_rounds(players);
   }
 
-  void take_standing(Report::Candidate& row, const Standing& standing) {
+  void take_standing(Contender& contender, const Standing& standing) {
+    Report::Candidate& row = contender.row;
+    contender.disturbed = standing.rests_on_disturbed_turns;
     row.runs = standing.runs;
     row.median_us = standing.median_us;
     if (standing.rests_on_disturbed_turns) {
@@ -221,8 +249,10 @@ class Contest {
     announce("Profiling " + contender.row.label);
     const std::optional<Error> failure = failure_of([&] {
       Report traced = cost_report(workload_of(contender).analysis, {});
+      const ContentionMeter meter(contender.session->process());
       add_traced_runs(traced, *contender.session, workload_of(contender),
                       {.runs = kTracingBudget.runs_of(*contender.row.median_us)});
+      contender.disturbed |= sign_of_load(meter.read(), contender.entrant->threads).has_value();
       scale_kernels_to(traced, *contender.row.median_us);
       contender.traced = std::move(traced);
     });
@@ -243,6 +273,8 @@ class Contest {
       if (contender.failure) contender.row.failure = contender.failure->what();
       if (contender.traced && reference().traced && &contender != &reference())
         contender.row.kernels = kernel_changes(*reference().traced, *contender.traced, kMarginBetweenQuietRuns);
+      if (!contender.row.kernels.empty() && (contender.disturbed || reference().disturbed))
+        withhold_doubtful_verdicts(contender.row, *reference().row.median_us);
       report_.candidates.push_back(contender.row);
     }
     for (const auto* warnings : {&analysis.warnings, &inputs_.warnings(), &std::as_const(warnings_)}) {
@@ -261,6 +293,13 @@ class Contest {
 };
 
 }  // namespace
+
+Report::Candidate row_of(const Entrant& entrant, std::span<const ComparedModel> models, bool is_reference) {
+  return {.label = entrant.label,
+          .model = models[entrant.model].path.native(),
+          .engine = std::string(entrant.engine->name()),
+          .reference = is_reference};
+}
 
 void run_contest(Report& report, std::span<const ComparedModel> models, std::span<const Entrant> entrants,
                  const CompareOptions& options) {

@@ -17,6 +17,9 @@ struct Entrant {
   std::string label;
 };
 
+// Says who it is, and nothing yet of how it did.
+Report::Candidate row_of(const Entrant& entrant, std::span<const ComparedModel> models, bool is_reference);
+
 // One comparison, on one set of sizes: opens every entrant's session, checks the outputs, times them in turns and
 // traces them. Adds their rows to the report, and its rounds and warnings. Throws where none can run.
 void run_contest(Report& report, std::span<const ComparedModel> models, std::span<const Entrant> entrants,

@@ -57,20 +57,7 @@ InputOptions CommonInputs::given_to(size_t model) const {
 InputOptions CommonInputs::options_for(size_t model, size_t sample) {
   const Graph& graph = *models_[model].graph;
   InputOptions options = given_to(model);
-  if (model > 0) {
-    const Graph& first = *models_[0].graph;
-    const std::vector<std::string> own = names_of(graph, graph.main().inputs);
-    const std::vector<std::string> sources = counterparts_among(names_of(first, first.main().inputs), own);
-    for (size_t i = 0; i < own.size(); ++i) {
-      if (sources[i].empty() && data_.empty() && !options.values.contains(own[i]))
-        warn({"own-input", fmt::format("the reference has no input '{}', so its values are made up apart", own[i])});
-      if (sources[i].empty() || of_first_[sample].at(sources[i]).kind != Datum::Kind::kTensor) continue;
-      options.values[own[i]] = of_first_[sample].at(sources[i]).tensor;
-      if (sources[i] != own[i])
-        warn({"matched-by-position",
-              fmt::format("the input '{}' is taken to be the reference's '{}'", own[i], sources[i])});
-    }
-  }
+  if (model > 0) pass_on(of_first_[sample], graph, options);
   if (data_.empty()) return options;
   // Another model takes from the data only what the first had no use for, and says nothing of the rest.
   InputSample offered = data_[sample];
@@ -85,6 +72,47 @@ InputOptions CommonInputs::options_for(size_t model, size_t sample) {
   options = with_sample(std::move(options), offered, graph, warnings);
   for (const Warning& warning : warnings) warn(warning);
   return options;
+}
+
+// An initializer that is listed as an input counts where the other model must be given that input.
+void CommonInputs::pass_on(NamedValues of_first, const Graph& graph, InputOptions& options) {
+  const Graph& first = *models_[0].graph;
+  std::vector<std::string> offered = names_of(first, first.main().inputs), own = names_of(graph, graph.main().inputs);
+  for (const ValueId id : first.main().defaulted) {
+    const Value& value = first.value(id);
+    if (value.initializer == nullptr || std::ranges::count(own, value.name) == 0) continue;
+    of_first.try_emplace(offered.emplace_back(value.name), Tensor::from_proto(*value.initializer));
+  }
+  for (const std::string& name : names_of(graph, graph.main().defaulted)) {
+    if (of_first.contains(name)) own.push_back(name);
+  }
+  // Sequences and optionals are made up alike for each.
+  std::set<std::string_view> containers;
+  for (const auto& [id, fact] : declared_inputs(graph).symbolic) {
+    if (fact.container) containers.insert(graph.value(id).name);
+  }
+  const std::vector<std::string> sources = counterparts_among(offered, own);
+  for (size_t i = 0; i < own.size(); ++i) {
+    const auto source = of_first.find(of_first.contains(own[i]) ? own[i] : sources[i]);
+    if (source == of_first.end() && data_.empty() && !options.values.contains(own[i]))
+      warn({"own-input", fmt::format("the reference has no input '{}', so its values are made up apart", own[i])});
+    if (source == of_first.end() || source->second.kind != Datum::Kind::kTensor || containers.contains(own[i]))
+      continue;
+    options.values[own[i]] = source->second.tensor;
+    if (source->first != own[i])
+      warn({"matched-by-position",
+            fmt::format("the input '{}' is taken to be the reference's '{}'", own[i], source->first)});
+  }
+}
+
+bool CommonInputs::overrides_initializers(size_t model) {
+  const Graph& graph = *models_[model].graph;
+  const std::vector<std::string> defaulted = names_of(graph, graph.main().defaulted);
+  const auto overrides = [&](const InputSample& sample) {
+    return std::ranges::any_of(sample.inputs,
+                               [&](const auto& input) { return std::ranges::count(defaulted, input.first) > 0; });
+  };
+  return workload(model).overrides_initializers() || std::ranges::any_of(data_, overrides);
 }
 
 // Making up a value takes an analysis, which most samples can do without.
@@ -119,8 +147,9 @@ void CommonInputs::adopt_fixed_sizes() {
             &fixed = facts[counterparts[i]]->shape;
       for (size_t axis = 0; own && fixed && own->size() == fixed->size() && axis < own->size(); ++axis) {
         const std::string name = (*own)[axis].text();
-        if (assumed.contains(name) && (*fixed)[axis].is_constant())
-          given_.dims.try_emplace(name, *(*fixed)[axis].constant());
+        const auto given = given_.dims.find((*fixed)[axis].text());
+        const std::optional<int64_t> size = given != given_.dims.end() ? given->second : (*fixed)[axis].constant();
+        if (assumed.contains(name) && size) given_.dims.try_emplace(name, *size);
       }
     }
   }

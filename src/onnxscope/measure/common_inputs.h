@@ -29,12 +29,14 @@ class CommonInputs {
   // These throw where the model cannot take the inputs. A workload is for the first sample.
   const Workload& workload(size_t model);
   NamedValues values(size_t model, size_t sample);
+  bool overrides_initializers(size_t model);  // in any sample
 
   const std::vector<Warning>& warnings() const { return warnings_; }
 
  private:
   InputOptions given_to(size_t model) const;
   InputOptions options_for(size_t model, size_t sample);
+  void pass_on(NamedValues of_first, const Graph& graph, InputOptions& options);
   NamedValues values_for(size_t model, const InputOptions& options) const;
   void adopt_fixed_sizes();
   void warn(const Warning& warning);

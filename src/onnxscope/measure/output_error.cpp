@@ -26,6 +26,20 @@ bool is_same_element(const Tensor& a, const Tensor& b, int64_t index) {
   return is_floating(b.type()) ? a.double_at(index) == b.double_at(index) : a.int_at(index) == b.int_at(index);
 }
 
+constexpr int kMostStepsAfterLastLayer = 4;
+
+// With a dense layer or the pooling that stands for one, and then at most a bias, scales and views.
+bool ends_a_classifier(const Graph& graph, NodeId id, int steps_left) {
+  if (id == kAbsent || steps_left < 0) return false;
+  const Node& node = graph.node(id);
+  if (contains_any(node.op_type, {"Gemm", "MatMul", "GlobalAveragePool"})) return true;
+  return contains_any(node.op_type,
+                      {"Add", "Mul", "Cast", "uantizeLinear", "Flatten", "Reshape", "Squeeze", "Identity"}) &&
+         std::ranges::any_of(std::span(node.inputs).first(std::min<size_t>(node.inputs.size(), 2)), [&](ValueId input) {
+           return input != kAbsent && ends_a_classifier(graph, graph.value(input).producer, steps_left - 1);
+         });
+}
+
 }  // namespace
 
 void OutputErrorSum::add(const Datum& reference, const Datum& candidate) {
@@ -112,9 +126,7 @@ bool holds_scores(const Analysis& analysis, ValueId output) {
   const Node& node = graph.node(producer);
   if (node.is("Softmax") || node.is("LogSoftmax"))
     return shape->size() <= 2 || Attributes(node).integer("axis", -1) == -1;
-  // A classifier ends in a dense layer, or in the pooling that stands for one.
-  return shape->size() == 2 &&
-         contains_any(node.op_type, {"Gemm", "MatMul", "Add", "DequantizeLinear", "Flatten", "Cast"});
+  return shape->size() == 2 && ends_a_classifier(graph, producer, kMostStepsAfterLastLayer);
 }
 
 }  // namespace onnxscope

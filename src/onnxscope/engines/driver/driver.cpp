@@ -111,9 +111,12 @@ void Driver::feed(const NamedValues& inputs) {
 std::string Driver::next_line() {
   alive_ = false;  // until it answers
   std::optional<std::string> line;
-  {
+  try {
     const TimeLimit limit(timeout_s_);
     line = child_->receive();
+  } catch (const Error&) {
+    child_->pause();  // it may be spinning, and others are still being measured
+    throw;
   }
   if (!line) report_crash();
   alive_ = true;
