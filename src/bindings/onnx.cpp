@@ -73,13 +73,10 @@ nb::object load_onnx(nb::handle path, nb::handle contents, int descriptor, const
   return to_python(std::move(model));
 }
 
-// Before anything is written, so that whoever makes warnings errors loses nothing.
-void warn_of_weights_left_behind(const ModelProto& model, const Path& path) {
-  constexpr int kCallerOfSave = 2;
-  if (path.empty() || is_stream(path)) return;
-  const std::optional<std::string> warning = describe_weights_left_behind(model, path);
-  if (warning && PyErr_WarnFormat(PyExc_UserWarning, kCallerOfSave, "%s", warning->c_str()) != 0)
-    throw nb::python_error();
+// Comes before any change, so that whoever makes warnings errors loses nothing.
+void warn_of_weights(const std::optional<std::string>& warning) {
+  constexpr int kUsersCall = 2;
+  if (warning && PyErr_WarnFormat(PyExc_UserWarning, kUsersCall, "%s", warning->c_str()) != 0) throw nb::python_error();
 }
 
 // To the file at `path`, or through `write` if given.
@@ -100,7 +97,7 @@ void save_onnx(nb::handle model, nb::handle path, nb::handle write, const nb::kw
   const Path file = path_or_empty(path);
   const auto proto = message_from<ModelProto>(model);
   const PendingSave pending(*proto, file, std::move(options));
-  warn_of_weights_left_behind(*proto, file);
+  if (!file.empty() && !is_stream(file)) warn_of_weights(describe_weights_left_behind(*proto, file));
   {
     const nb::gil_scoped_release released;
     write.is_none() ? pending.commit() : pending.commit_data_files();
@@ -123,6 +120,7 @@ void load_tensors_data(const std::vector<nb::object>& tensors, nb::handle folder
     const nb::gil_scoped_release released;
     load_external_data(pointers, base, {});
   }
+  warn_of_weights(describe_replaced_weights(pointers, base.path()));
   for (size_t i = 0; i < tensors.size(); ++i) edited<TensorProto>(tensors[i]) = std::move(copies[i]);
 }
 

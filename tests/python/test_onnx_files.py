@@ -265,6 +265,10 @@ def test_weights_that_are_left_behind_are_warned_of(path, tmp_path, options):
         onnx.save(make_model(2.0), path, location="w.bin")
         with pytest.raises(UserWarning, match="changed since"):
             onnx.save(model, path)
+        with pytest.raises(UserWarning, match="changed since"):
+            edh.load_external_data_for_model(model, path.parent)
+        edh.load_external_data_for_model(model, tmp_path)
+        assert weights(model) == weights(make_model())
 
 
 def test_external_data_helper(path):
@@ -406,6 +410,9 @@ def test_hugging_faces_shared_store_loads(tmp_path, shared):
     (tmp_path / "link").symlink_to("hub")
     for path in model, tmp_path / "link" / model.relative_to(tmp_path / "hub"):
         assert weights(onnx.load(path)) == weights(make_model())
+        in_two_steps = onnx.load(path, load_external_data=False)
+        edh.load_external_data_for_model(in_two_steps, path.parent)
+        assert weights(in_two_steps) == weights(make_model())
 
 
 @pytest.mark.parametrize("fault", ["no marker", "past the blobs", "token", "another cache", "out of the store"])

@@ -137,6 +137,7 @@ def test_damaged_text_is_parsed_or_refused():
 
 def test_files_are_text_by_their_extension(tmp_path):
     model = onnx.parser.parse_model(MODEL)
+    (tmp_path / "w.bin").write_bytes(bytes(8))
     onnx.save(model, tmp_path / "m.onnxtxt")
     text = (tmp_path / "m.onnxtxt").read_text(encoding="utf-8")
     assert text == onnx.printer.to_text(model)

@@ -92,7 +92,7 @@ def test_complex_arrays(folder, dtype, name):
 
 def machine_text(*names):
     peaks = [{"dtype": name, "gflops": 10**power} for power, name in enumerate(names)]
-    return json.dumps({"peaks": peaks, "bandwidths": [{"level": "memory", "gbps": 1e6}]}, indent=1)
+    return json.dumps({"device": "GPU", "peaks": peaks, "bandwidths": [{"level": "memory", "gbps": 1e6}]}, indent=1)
 
 
 @pytest.mark.parametrize(

@@ -84,4 +84,17 @@ std::optional<std::string> describe_weights_left_behind(const ModelProto& model,
   return std::nullopt;
 }
 
+std::optional<std::string> describe_replaced_weights(std::span<TensorProto* const> tensors, const Path& folder) {
+  for (const TensorProto* tensor : tensors) {
+    const DataOrigin* origin = tensor->origin.get();
+    if (origin == nullptr || !origin->stamp) continue;
+    const std::optional<FileStamp> now = stamp_of(origin->file);
+    if (now && now != origin->stamp && now == stamp_of(folder / origin->location)) {
+      return fmt::format("tensor '{}' may hold another model's weights: {} has changed since the model was loaded",
+                         tensor->name, origin->file.native());
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace onnxscope

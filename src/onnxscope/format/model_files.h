@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,5 +20,9 @@ std::vector<Path> files_of_model(const ModelProto& model, const Path& path);
 // Saving keeps the references of tensors that were not loaded. If those would not lead to their weights from `path`,
 // this says so.
 std::optional<std::string> describe_weights_left_behind(const ModelProto& model, const Path& path);
+
+// For tensors whose data was just read from `folder`, some time after their model. If a save came between, this says
+// so.
+std::optional<std::string> describe_replaced_weights(std::span<TensorProto* const> tensors, const Path& folder);
 
 }  // namespace onnxscope

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/text.h"
 
 namespace onnxscope {
 namespace {
@@ -43,6 +44,16 @@ std::vector<Path> link_chain(const Path& path) {
   return chain;
 }
 
+// For a folder in models--OWNER--NAME/snapshots, the blobs beside that. Empty for any other.
+Path blobs_of_snapshot(const Path& folder) {
+  for (Path above = folder.parent_path(); above.has_filename(); above = above.parent_path()) {
+    const Path repository = above.parent_path();
+    if (above.filename() == "snapshots" && contains_any(repository.filename().native(), {"--"}))
+      return repository / "blobs";
+  }
+  return {};
+}
+
 // An entry is STORE/ab/ab01...ef, named by its hash. A marker tells the store from any other folder.
 bool is_in_shared_store(const Path& file, const Path& store) {
   constexpr size_t kHashDigits = 64;
@@ -71,7 +82,7 @@ Path checked_location(std::string_view location) {
   return path;
 }
 
-ModelFolder::ModelFolder(const Path& folder) : folder_(real_path(folder)) {}
+ModelFolder::ModelFolder(const Path& folder) : folder_(real_path(folder)), blobs_(blobs_of_snapshot(folder_)) {}
 
 ModelFolder ModelFolder::of_model(const Path& model) {
   ModelFolder folder(model.parent_path());

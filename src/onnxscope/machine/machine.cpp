@@ -69,6 +69,7 @@ std::optional<Report::Machine> machine_in(std::string_view json) {
 Report::Machine parse_machine(std::string_view json) {
   std::optional<Report::Machine> machine = machine_in(json);
   require(machine.has_value(), "this holds no machine: `onnxscope machine -o machine.json` writes one");
+  machine->device = lowercase(machine->device);
   spell_out_types(*machine);
   check_machine(*machine);
   std::ranges::stable_sort(machine->bandwidths, {},
