@@ -206,3 +206,21 @@ def test_a_session_is_of_the_model_and_not_of_its_file(tmp_path):
     edited.graph.node[0].output[0] = "p"
     edited.graph.node.append(onnx.helper.make_node("Neg", ["p"], ["y"]))
     assert onnxscope.compare([path, edited], budget=0.01).candidates[1].relative_error == pytest.approx(2)
+
+
+@pytest.mark.parametrize("name", ["yolox_nano.onnx", "gtcrn_stream.onnx"], ids=["by its inputs", "by its trace"])
+def test_a_full_temporary_folder_is_named(tmp_path, name):
+    in_private = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-ec",
+        'mount -t tmpfs -o size=900k none "$TMPDIR"; "$@"',
+        "sh",
+    ]
+    options = {"env": os.environ | {"TMPDIR": str(tmp_path)}, "capture_output": True, "text": True}
+    if subprocess.run([*in_private, "true"], **options).returncode != 0:
+        pytest.skip("this system lets no process mount a small file system of its own")
+    result = subprocess.run([*in_private, COMMAND, "profile", data("models") / name, "--runs", "2"], **options)
+    assert result.returncode == 2 and f"{tmp_path} is full" in result.stderr

@@ -155,6 +155,7 @@ class Contest {
   // Sample by sample, so that only a metric needs all the outputs at once.
   void check_outputs() {
     std::vector<Agreement> agreements;
+    agreements.reserve(contenders_.size());
     for (const Contender& contender : contenders_)
       agreements.emplace_back(inputs_.workload(0).analysis, *models_[contender.entrant->model].graph);
     std::vector<std::vector<NamedValues>> outputs(contenders_.size());
@@ -187,6 +188,7 @@ class Contest {
 
   void time_in_turns(double opening_s) {
     std::vector<Player> players;
+    players.reserve(contenders_.size());
     for (Contender& contender : contenders_) {
       players.push_back({.session = contender.session.get(),
                          .inputs = contender.failure ? nullptr : &workload_of(contender).inputs,

@@ -30,13 +30,10 @@ bool is_same_input(const NamedValues::value_type& a, const NamedValues::value_ty
 
 Driver::Driver(const DriverScript& script, const Path& python, std::optional<double> timeout_s)
     : engine_(script.engine), timeout_s_(timeout_s) {
-  try {
+  with_space([&] {
     write_file(folder_ / "driver.py", kSharedScript);
     write_file(folder_ / "__main__.py", script.source);
-  } catch (const Error&) {
-    require_space();
-    throw;
-  }
+  });
   // Run as a folder, the scripts find each other whatever the environment. Paths reach them as UTF-8 in any locale.
   const std::vector<std::string> arguments{"-Xutf8", "-B", folder_.path().native()};
   child_.emplace(python, arguments, folder_ / "log", script.environment);
@@ -94,7 +91,19 @@ std::vector<double> Driver::time(const NamedValues& inputs, int64_t runs) {
 }
 
 void Driver::require_space() const {
-  if (!folder_.is_full()) return;
+  if (folder_.is_full()) report_full_folder();
+}
+
+void Driver::with_space(FunctionRef<void()> write) const {
+  try {
+    write();
+  } catch (const Error& error) {
+    if (error.system_code() == ENOSPC || error.system_code() == EDQUOT) report_full_folder();
+    throw;
+  }
+}
+
+void Driver::report_full_folder() const {
   throw Error(ErrorKind::kSystem,
               fmt::format("the temporary folder {} is full: free some space, or name another folder with TMPDIR",
                           folder_.path().parent_path().native()),
@@ -104,7 +113,7 @@ void Driver::require_space() const {
 void Driver::feed(const NamedValues& inputs) {
   if (fed_ && std::ranges::equal(*fed_, inputs, is_same_input)) return;
   fed_.reset();
-  call("feed", [&](JsonWriter& json) { send_values(json.key("inputs"), inputs, folder_.path()); });
+  call("feed", [&](JsonWriter& json) { with_space([&] { send_values(json.key("inputs"), inputs, folder_.path()); }); });
   fed_ = inputs;
 }
 

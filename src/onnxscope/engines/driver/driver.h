@@ -48,11 +48,14 @@ class Driver {
 
   // Where a full folder may be why something failed, throws that.
   void require_space() const;
+  // The same for `write`, which writes temporary files.
+  void with_space(FunctionRef<void()> write) const;
 
  private:
   void feed(const NamedValues& inputs);
   std::string next_line();
   [[noreturn]] void report_crash();
+  [[noreturn]] void report_full_folder() const;
 
   std::string_view engine_;
   std::optional<double> timeout_s_;

@@ -16,6 +16,7 @@
 #include "onnxscope/engines/onnxruntime/providers.h"
 #include "onnxscope/engines/onnxruntime/trace/reader.h"
 #include "onnxscope/format/load.h"
+#include "onnxscope/format/model_files.h"
 #include "onnxscope/format/save.h"
 #include "onnxscope/format/wire_writer.h"
 
@@ -129,7 +130,8 @@ class OnnxruntimeSession final : public Session {
   Driver::Answer load(
       std::string_view method, const Graph& graph, FunctionRef<void(JsonWriter&)> write_more = [](JsonWriter&) {}) {
     const TemporaryFolder folder;
-    const ModelFile file = file_for(graph.model(), folder.path());
+    ModelFile file;
+    driver_.with_space([&] { file = file_for(graph.model(), folder.path()); });
     return driver_.call(method, [&](JsonWriter& json) {
       write_model(json, file);
       write_more(json);
@@ -160,7 +162,9 @@ class OnnxruntimeSession final : public Session {
     }
     if (!kept.empty()) {
       const std::shared_ptr<const ModelProto> whole = load_model(saved, {.no_copy = true});
-      save_model(*whole, kept, {.external_data = encode(*whole).size() > kProtobufLimit});
+      save_model(
+          *whole, kept,
+          {.external_data = encode(*whole).size() > kProtobufLimit, .sources = files_of_model(model_->model(), {})});
     }
     return std::make_unique<const Graph>(load_model(saved, {.external_data = ExternalData::kLeave}));
   }
