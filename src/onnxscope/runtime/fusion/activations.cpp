@@ -7,6 +7,7 @@
 #include "onnxscope/runtime/fusion/patterns.h"
 
 // Exporters spell x * gate(x) in many orders, so products and polynomials are multiplied out before they are compared.
+// No exporter needs like terms to be collected, and that would hide rounding, as in (x + m) - m.
 namespace onnxscope {
 namespace {
 
@@ -17,13 +18,21 @@ constexpr int kDeepestExpression = 6;
 
 using Cubic = std::array<double, 4>;  // the coefficients of 1, x, x^2 and x^3
 
+std::optional<Cubic> add_cubics(Cubic a, const Cubic& b) {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i] != 0 && b[i] != 0) return std::nullopt;
+    a[i] += b[i];
+  }
+  return a;
+}
+
 std::optional<Cubic> multiply_cubics(const Cubic& a, const Cubic& b) {
   Cubic result{};
   for (size_t i = 0; i < a.size(); ++i) {
     for (size_t j = 0; j < b.size(); ++j) {
       if (a[i] == 0 || b[j] == 0) continue;
-      if (i + j >= result.size()) return std::nullopt;
-      result[i + j] += a[i] * b[j];
+      if (i + j >= result.size() || result[i + j] != 0) return std::nullopt;
+      result[i + j] = a[i] * b[j];
     }
   }
   return result;
@@ -31,14 +40,14 @@ std::optional<Cubic> multiply_cubics(const Cubic& a, const Cubic& b) {
 
 std::optional<Cubic> as_cubic(const Rewriter& rewriter, ValueId value, ValueId x, int depth = 0) {
   if (value == x) return Cubic{0, 1};
-  if (const std::optional<double> number = rewriter.scalar(value, x)) return Cubic{*number};
+  if (const std::optional<double> number = rewriter.factor(value, x)) return Cubic{*number};
   const Step* step = rewriter.producer(value);
   if (step == nullptr || step->node->inputs.size() != 2 || depth == kDeepestExpression) return std::nullopt;
   const std::optional<Cubic> a = as_cubic(rewriter, input_of(*step, 0), x, depth + 1);
   const std::optional<Cubic> b = a ? as_cubic(rewriter, input_of(*step, 1), x, depth + 1) : std::nullopt;
   if (!b) return std::nullopt;
   const Node& node = *step->node;
-  if (node.is("Add")) return Cubic{(*a)[0] + (*b)[0], (*a)[1] + (*b)[1], (*a)[2] + (*b)[2], (*a)[3] + (*b)[3]};
+  if (node.is("Add")) return add_cubics(*a, *b);
   if (node.is("Mul")) return multiply_cubics(*a, *b);
   if (node.is("Div") && *b == Cubic{(*b)[0]}) return multiply_cubics(*a, {1 / (*b)[0]});
   if (node.is("Pow") && *a == Cubic{0, 1} && *b == Cubic{3}) return Cubic{0, 0, 0, 1};
@@ -60,14 +69,14 @@ void collect_factors(const Rewriter& rewriter, ValueId value, int depth, Factors
   const Step* step = depth > 0 ? rewriter.producer(value) : nullptr;
   if (step != nullptr && step->node->is("Mul")) {
     for (const ValueId input : step->node->inputs) {
-      if (const std::optional<double> number = rewriter.scalar(input, other_input(*step, input))) {
+      if (const std::optional<double> number = rewriter.factor(input, other_input(*step, input))) {
         factors.coefficient *= *number;
       } else {
         collect_factors(rewriter, input, rewriter.sole_reader(input) != nullptr ? depth - 1 : 0, factors);
       }
     }
-  } else if (step != nullptr && step->node->is("Div") && rewriter.scalar(input_of(*step, 1), input_of(*step, 0))) {
-    factors.coefficient /= *rewriter.scalar(input_of(*step, 1), input_of(*step, 0));
+  } else if (step != nullptr && step->node->is("Div") && rewriter.factor(input_of(*step, 1), input_of(*step, 0))) {
+    factors.coefficient /= *rewriter.factor(input_of(*step, 1), input_of(*step, 0));
     collect_factors(rewriter, input_of(*step, 0), rewriter.sole_reader(input_of(*step, 0)) != nullptr ? depth - 1 : 0,
                     factors);
   } else {
@@ -113,8 +122,8 @@ std::optional<Activation> clip_of(const Rewriter& rewriter, const Step& step) {
     if (!step.node->has_input(index)) return Attributes(*step.node).real(name, widest);
     return rewriter.scalar(input_of(step, index), input_of(step, 0));
   };
-  const std::optional<double> low = bound("min", 1, std::numeric_limits<float>::lowest());
-  const std::optional<double> high = bound("max", 2, std::numeric_limits<float>::max());
+  const std::optional<double> low = bound("min", 1, -std::numeric_limits<float>::infinity());
+  const std::optional<double> high = bound("max", 2, std::numeric_limits<float>::infinity());
   if (!low || !high || !(*low <= *high)) return std::nullopt;
   return Activation{Unary::kClip, static_cast<float>(*low), static_cast<float>(*high)};
 }

@@ -32,13 +32,12 @@ void fused_attention_shape(const AttentionLayout& layout, OpContext& context) {
   const auto size = [&](int input, int role) { return context.shape(input, 4)[layout.operands[input][role]]; };
   const auto leading = [&](int input) { return Dims{size(input, 0), size(input, 1)}; };
   agree(size(kQuery, 3), size(kKey, 3), "the sizes of a query and a key");
-  agree(size(kKey, 2), size(kValue, 2), "the numbers of keys and values");
   Dims scores = broadcast(broadcast(leading(kQuery), leading(kKey)), leading(kValue));
   scores.insert(scores.end(), {size(kQuery, 2), size(kKey, 2)});
   for (const int mask : {kKeep, kBias, kSecondBias}) {
     if (context.has_input(mask)) scores = broadcast(scores, context.shape(mask));
   }
-  agree(scores[3], size(kKey, 2), "the numbers of keys and of scores");
+  agree(scores[3], size(kValue, 2), "the numbers of scores and of values");
   if (!layout.output_heads_first) std::swap(scores[1], scores[2]);
   context.set_shape(0, {scores[0], scores[1], scores[2], size(kValue, 3)});
 }
@@ -69,6 +68,7 @@ void run_fused_attention(const AttentionLayout& layout, KernelCall& call) {
     heads->heads = y.dim(layout.output_heads_first ? 1 : 2);
   }
   attention.query.positions = y.dim(layout.output_heads_first ? 2 : 1);
+  attention.key.positions = attention.value.positions;  // a mask may repeat a single key's score
   attend(attention);
 }
 
@@ -111,7 +111,7 @@ class AttentionMatch {
     if (step == nullptr || !(step->node->is("Mul") || step->node->is("Div"))) return kAbsent;
     for (const size_t side : {1, 0}) {
       const ValueId scaled = input_of(*step, 1 - side);
-      const std::optional<double> number = rewriter_.scalar(input_of(*step, side), scaled);
+      const std::optional<double> number = rewriter_.factor(input_of(*step, side), scaled);
       if (!number || (step->node->is("Div") && side == 0)) continue;
       scale *= step->node->is("Div") ? 1 / *number : *number;
       return scaled;
@@ -137,7 +137,8 @@ class AttentionMatch {
       return nullptr;
     }
     const Step* choice = step != nullptr && step->node->is("Where") ? step : nullptr;
-    const std::optional<double> fill = choice != nullptr ? rewriter_.scalar(input_of(*choice, 2), value) : std::nullopt;
+    const std::optional<double> fill =
+        choice != nullptr ? rewriter_.scalar(input_of(*choice, 2), input_of(*choice, 1)) : std::nullopt;
     if (fill && is_mask(input_of(*choice, 0), DataType::kBool))
       step = private_producer(behind_copies(input_of(*choice, 1)));
     double scale = 1;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,21 @@ namespace {
 
 constexpr int64_t kMostFusedChannels = int64_t{1} << 22;
 constexpr int kLongestAffineChain = 16;
+
+// Adding a large number rounds low bits away, and some models do it for just that: (x + 12582912) - 12582912 is
+// round(x). An epilogue regroups the sums, so it takes only addends that are too small to serve for this.
+constexpr double kLargestFusedShift = 256;
+
+bool are_within(double bound, std::span<const double> numbers) {
+  return std::ranges::all_of(numbers, [bound](double number) { return std::abs(number) <= bound; });
+}
+
+bool is_small_addend(const Tensor& constant, double factor = 1) {
+  for (int64_t i = 0; i < constant.size(); ++i) {
+    if (!(std::abs(constant.double_at(i) * factor) <= kLargestFusedShift)) return false;
+  }
+  return true;
+}
 
 // Follows a value through the steps that alone read it, and gathers what they do as
 // activation(value * scale + shift + residual), with a scale and a shift for each channel.
@@ -42,8 +58,7 @@ class EpilogueChain {
     std::vector<double> scale = scale_, shift = shift_;
     const bool taken =
         step.node->is("BatchNormalization") ? normalize(step, scale, shift) : combine(step, scale, shift);
-    const auto is_finite = [](double number) { return std::abs(number) < 1e18; };  // when applied to a weight, too
-    if (!taken || !std::ranges::all_of(scale, is_finite) || !std::ranges::all_of(shift, is_finite)) return false;
+    if (!taken || !are_within(kLargestFusedFactor, scale) || !are_within(kLargestFusedShift, shift)) return false;
     scale_ = std::move(scale);
     shift_ = std::move(shift);
     advance(step);
@@ -62,6 +77,7 @@ class EpilogueChain {
     if (!rewriter_.is_float(other) || !rewriter_.rank(other) ||
         rewriter_.fact(other).shape != rewriter_.fact(value_).shape)
       return;
+    if (const Tensor* constant = rewriter_.constant(other); constant != nullptr && !is_small_addend(*constant)) return;
     residual_ = other;
     advance(*step);
   }
@@ -97,6 +113,8 @@ class EpilogueChain {
     const bool adds = node.is("Add") || node.is("Sub");
     for (size_t c = 0; c < scale.size(); ++c) {
       const double number = !ordered ? (*operand)[c] : adds ? -(*operand)[c] : 1 / (*operand)[c];
+      const bool undoes_a_step = adds ? number != 0 && shift[c] == -number : std::abs(number) > kLargestFusedFactor;
+      if (undoes_a_step) return false;
       if (!adds) scale[c] *= number;
       shift[c] = adds ? shift[c] + number : shift[c] * number;
     }
@@ -143,9 +161,21 @@ std::optional<EpilogueChain> chain_along_axis_1(const Rewriter& rewriter, ValueI
 }
 
 std::optional<EpilogueChain> chain_after_product(const Rewriter& rewriter, const Step& step) {
-  if (!step.node->is("MatMul") && !step.node->is("MatMulInteger")) return chain_along_axis_1(rewriter, output_of(step));
+  const ValueId result = output_of(step);
+  if (step.node->is("Conv") || step.node->is("ConvTranspose")) return chain_along_axis_1(rewriter, result);
+  if (step.node->is("Gemm")) {
+    if (rewriter.rank(result).value_or(0) == 0) return std::nullopt;
+    return chain_along(rewriter, result, rewriter.fact(result).shape->back(), 0);
+  }
   if (rewriter.rank(input_of(step, 1)).value_or(0) < 2) return std::nullopt;
-  return chain_along(rewriter, output_of(step), rewriter.fact(input_of(step, 1)).shape->back(), 0);
+  return chain_along(rewriter, result, rewriter.fact(input_of(step, 1)).shape->back(), 0);
+}
+
+// The kernels merge a product's own bias with the sums that follow it.
+bool has_no_large_bias(const Rewriter& rewriter, const Step& product) {
+  if (product.node->is("MatMulInteger") || !product.node->has_input(2)) return true;
+  const Tensor* bias = rewriter.constant(input_of(product, 2));
+  return bias != nullptr && is_small_addend(*bias, Attributes(*product.node).real("beta", 1));
 }
 
 // Takes Cast(product) * scale, as dynamic quantisation leaves it, and returns the scale.
@@ -191,8 +221,10 @@ void fuse_product(Rewriter& rewriter, Step& step) {
   if (!chain || (!integer && !rewriter.is_float(output_of(step)))) return;
   const ValueId run_scale = integer ? take_dequantization(rewriter, step, *chain) : kAbsent;
   if (integer && run_scale == kAbsent) return;
-  chain->take_affine_steps();
-  chain->take_residual();
+  if (has_no_large_bias(rewriter, step)) {
+    chain->take_affine_steps();
+    chain->take_residual();
+  }
   chain->take_activation();
   if (chain->last() == nullptr) return;
 

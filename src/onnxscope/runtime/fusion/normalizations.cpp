@@ -57,7 +57,8 @@ std::optional<double> epsilon_of_deviation(const Rewriter& rewriter, ValueId val
 ValueId inverted_value(const Rewriter& rewriter, ValueId value) {
   if (const Step* step = rewriter.producer(value, "Reciprocal")) return input_of(*step, 0);
   const Step* step = rewriter.producer(value, "Div");
-  return step != nullptr && rewriter.scalar(input_of(*step, 0), value) == 1 ? input_of(*step, 1) : kAbsent;
+  const ValueId divisor = step != nullptr ? input_of(*step, 1) : kAbsent;
+  return divisor != kAbsent && rewriter.scalar(input_of(*step, 0), divisor) == 1 ? divisor : kAbsent;
 }
 
 // The next step, where it combines `value` with a constant that has an element for each along the last axis.
@@ -72,10 +73,11 @@ Step* reader_with_row(const Rewriter& rewriter, ValueId value, std::string_view 
 
 }  // namespace
 
-// Of any real type: LogSoftmax keeps small logarithms that its parts round to zero.
+// Of 16 bits or more: LogSoftmax keeps small logarithms that its parts round to zero.
 void fuse_softmax(Rewriter& rewriter, Step& step) {
   const bool logarithmic = step.node->is("Sub");
-  if (!logarithmic && !step.node->is("Div")) return;
+  const DataType type = rewriter.fact(output_of(step)).type;
+  if ((!logarithmic && !step.node->is("Div")) || !is_floating(type) || bit_width(type) < 16) return;
   const ValueId total = logarithmic ? argument_of(rewriter, input_of(step, 1), "Log") : input_of(step, 1);
   const AxisReduction sum = reduction_behind(rewriter, total, "ReduceSum");
   const ValueId shifted = argument_of(rewriter, sum.input, "Exp");

@@ -8,6 +8,9 @@
 namespace onnxscope {
 namespace {
 
+// A convolution refuses padding that dwarfs its input. Up to this many times one element, that cannot happen.
+constexpr double kMostFusedSpread = 128;
+
 // The widths before each axis and then after each, where a Pad only adds zeros.
 std::optional<std::vector<int64_t>> zero_padding(const Rewriter& rewriter, const Step& pad) {
   const Attributes attributes(*pad.node);
@@ -43,6 +46,10 @@ void fuse_padding(Rewriter& rewriter, Step& step) {
       return;
     }
   }
+  double spread = 1;
+  for (size_t axis = 0; axis < rank - 2; ++axis)
+    spread *= 1 + static_cast<double>(pads[axis]) + static_cast<double>(pads[axis + rank - 2]);
+  if (spread > kMostFusedSpread) return;
   Node node = *step.node;
   node.inputs[0] = input_of(*pad, 0);
   rewriter.add_attribute(node, "pads").ints = std::move(pads);

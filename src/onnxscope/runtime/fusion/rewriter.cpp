@@ -36,11 +36,11 @@ Rewriter::Rewriter(Program& program)
       readers_(program.facts.size()),
       fusable_(program.graph->nodes().size()) {
   for (const Scope& scope : program.graph->scopes()) {
-    for (const ValueId output : scope.outputs) readers_[output].push_back(nullptr);
+    for (const ValueId output : scope.outputs) readers_[output].insert(nullptr);
   }
   for (Block& block : program.blocks) {
     for (Step& step : block.steps) {
-      for_each_read(*step.node, [&](ValueId input) { readers_[input].push_back(&step); });
+      for_each_read(*step.node, [&](ValueId input) { readers_[input].insert(&step); });
       fusable_[step.node->id] = can_be_fused(step);
       if (is_fusable(step)) producers_[output_of(step)] = &step;
     }
@@ -57,6 +57,12 @@ std::optional<double> Rewriter::scalar(ValueId value, ValueId beside) const {
   return is_floating(tensor->type()) || is_integer(tensor->type()) ? std::optional(tensor->double_at(0)) : std::nullopt;
 }
 
+std::optional<double> Rewriter::factor(ValueId value, ValueId beside) const {
+  const double number = scalar(value, beside).value_or(0);
+  const bool moderate = std::abs(number) <= kLargestFusedFactor && std::abs(number) >= 1 / kLargestFusedFactor;
+  return moderate ? std::optional(number) : std::nullopt;
+}
+
 Step* Rewriter::producer(ValueId value) const { return value == kAbsent ? nullptr : producers_[value]; }
 
 Step* Rewriter::producer(ValueId value, std::string_view op_type) const {
@@ -65,7 +71,7 @@ Step* Rewriter::producer(ValueId value, std::string_view op_type) const {
 }
 
 Step* Rewriter::sole_reader(ValueId value) const {
-  Step* reader = readers_[value].size() == 1 ? readers_[value][0] : nullptr;
+  Step* reader = readers_[value].size() == 1 ? *readers_[value].begin() : nullptr;
   return reader != nullptr && is_fusable(*reader) && reader->node->scope == program_.graph->value(value).scope
              ? reader
              : nullptr;
@@ -104,14 +110,14 @@ bool Rewriter::replace(Step& last, Node node, std::optional<Implementation> impl
   }
   fusable_[fused.node->id] = !implementation;
   for (Step* step : *group) {
-    for_each_read(*step->node, [&](ValueId input) { std::erase(readers_[input], step); });
+    for_each_read(*step->node, [&](ValueId input) { readers_[input].erase(step); });
     fused.sources.insert(fused.sources.end(), step->sources.begin(), step->sources.end());
     producers_[output_of(*step)] = nullptr;
     *step = {};
   }
   std::ranges::sort(fused.sources);
   last = std::move(fused);
-  for_each_read(*last.node, [&](ValueId input) { readers_[input].push_back(&last); });
+  for_each_read(*last.node, [&](ValueId input) { readers_[input].insert(&last); });
   if (is_fusable(last)) producers_[output_of(last)] = &last;
   return true;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,8 @@ class Rewriter {
   const Tensor* constant(ValueId value) const { return value == kAbsent ? nullptr : fact(value).constant.get(); }
   // A constant of one element that cannot change the shape of `beside` by broadcasting.
   std::optional<double> scalar(ValueId value, ValueId beside) const;
+  // The same, where it is so near 1 that moving or merging it can neither cause nor prevent an overflow or underflow.
+  std::optional<double> factor(ValueId value, ValueId beside) const;
 
   // These give only fusable steps, and null otherwise.
   Step* producer(ValueId value) const;
@@ -51,8 +54,8 @@ class Rewriter {
 
   Program& program_;
   std::vector<Step*> producers_;
-  std::vector<std::vector<Step*>> readers_;  // once for each use; null stands for a graph's output
-  std::vector<bool> fusable_;                // by node
+  std::vector<std::multiset<Step*>> readers_;  // once for each use; null stands for a graph's output
+  std::vector<bool> fusable_;                  // by node
 };
 
 // Of a step with two inputs, one of which is `value`.
@@ -63,6 +66,8 @@ inline ValueId input_of(const Step& step, size_t index) {
   return step.node->has_input(index) ? step.node->inputs[index] : kAbsent;
 }
 inline ValueId output_of(const Step& step) { return step.node->outputs[0]; }
+
+inline constexpr double kLargestFusedFactor = 0x1p20;
 
 // Constants in files are rounded in many ways.
 bool is_close(double value, double exact);
