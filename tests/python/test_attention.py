@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from contraction_support import check_node, floats, levels, run_node
+from contraction_support import check_node, floats, levels, node_model, run_node
 from onnxscope import Error
+from runtime_support import reference, session_of
 
 GQA = "com.microsoft.GroupQueryAttention"
 
@@ -106,6 +107,62 @@ def test_group_query_attention_with_positions_bias_and_sinks(rng):
     extras = [*floats(rng, 2, 30, 8), np.int64([[20], [3]]), floats(rng, 2, 1, 1, 9), floats(rng, 4)]
     inputs = grouped_inputs(rng, [9, 9], 1, 8)
     check_node(GQA, *inputs, *extras, fed=7, outputs=3, num_heads=4, kv_num_heads=2, do_rotary=1)
+
+
+@pytest.mark.parametrize(("lengths", "queries", "stored"), [([6, 4], 1, 6), ([6], 3, 9), ([6, 4], 6, 6)])
+@pytest.mark.parametrize("rotary", [0, 1])
+def test_group_query_attention_on_another_layers_cache(rng, lengths, queries, stored, rotary):
+    inputs = grouped_inputs(rng, lengths, queries, stored)
+    inputs[1] = inputs[2] = floats(rng, len(lengths), 0, 32)
+    angles = floats(rng, 2, 12, 8) if rotary else []
+    check_node(GQA, *inputs, *angles, fed=7, outputs=3, num_heads=4, kv_num_heads=2, do_rotary=rotary)
+
+
+def check_specified_rows(inputs, query_rows, cache_rows, **options):
+    """For each sample, only so many rows of the output and of the caches are specified."""
+    model, feeds = node_model(GQA, inputs, fed=17, outputs=3, num_heads=4, kv_num_heads=2, do_rotary=1, **options)
+    actual, expected = session_of(model).run(feeds), reference(model, feeds)
+    for name, rows in ("y0", query_rows), ("y1", cache_rows), ("y2", cache_rows):
+        assert actual[name].shape == expected[name].shape
+        for ours, theirs, count in zip(actual[name], expected[name], rows, strict=True):
+            np.testing.assert_allclose(ours[..., :count, :], theirs[..., :count, :], atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "valid", "queries"), [([3, 9], [3, 2], 4), ([5, 7], [0, 1], 1), ([2, 12], [2, 12], 12)]
+)
+@pytest.mark.parametrize("with_positions", [False, True])
+def test_group_query_attention_with_padded_queries(rng, lengths, valid, queries, with_positions):
+    positions = rng.integers(0, 12, (2, queries)) if with_positions else None
+    inputs = [
+        *grouped_inputs(rng, lengths, queries, 12),
+        *floats(rng, 2, 12, 8),
+        positions,
+        *[None] * 6,
+        np.int32(valid),
+    ]
+    inputs[6] = np.int32(12)
+    check_specified_rows(inputs, valid, lengths)
+
+
+# A cache of 6 for a window of 4 drops three positions at a time.
+@pytest.mark.parametrize(
+    ("lengths", "queries", "valid", "resident"),
+    [
+        ([5, 7], 1, None, [5, 4]),
+        ([9, 20], 1, None, [6, 5]),
+        ([11], 11, None, [5]),
+        ([19], 9, None, [4]),
+        ([8, 15], 5, [2, 5], [5, 6]),
+    ],
+)
+def test_group_query_attention_with_a_sliding_cache(rng, lengths, queries, valid, resident):
+    inputs = [*grouped_inputs(rng, lengths, queries, 6), *floats(rng, 2, 30, 8)]
+    if valid:
+        inputs += [*[None] * 7, np.int32(valid)]
+    check_specified_rows(
+        inputs, valid or [queries] * len(lengths), resident, sliding_window_cache=1, local_window_size=4
+    )
 
 
 @pytest.mark.parametrize("last", [-1, 9, 2**31 - 1])

@@ -201,6 +201,7 @@ void group_query_shape(OpContext& context) {
   context.set_shape(3, sizes.scores());
 
   require_elements(context, Inputs::kLastPositions, query.batch);
+  require_elements(context, Inputs::kQueryLengths, query.batch);
   require_elements(context, Inputs::kHeadSink, query.heads);
   if (context.has_input(Inputs::kScoreBias)) {
     require_broadcast_to(context, Inputs::kScoreBias,
@@ -213,21 +214,42 @@ void group_query_shape(OpContext& context) {
   }
 }
 
-Cost grouped_cost(const OpContext& context, int total_length, int cos) {
+// The length of the batch's longest sequence, or else the cache's.
+Dim stated_keys(const OpContext& context, int total_length) {
+  const Dim total = context.scalar(total_length);
+  return total.is_unknown() ? context.output_shape(1)[2] : total;
+}
+
+Cost grouped_cost(const OpContext& context, const Dim& keys, int cos) {
   AttentionSizes sizes = group_query_sizes(context);
   const Dim tokens = sizes.query.batch * sizes.query.positions;
-  const Dim total = context.scalar(total_length);
-  sizes.set_key_count(total.is_unknown() ? context.output_shape(1)[2] : total);
+  const Dim rotated_heads = tokens * sizes.query.heads + sizes.key.batch * sizes.key.positions * sizes.key.heads;
+  sizes.set_key_count(keys);
   Cost cost = sizes.cost(context.attributes().real("softcap", 0) > 0 ? 4 : 1);
   if (context.attributes().flag("do_rotary")) {
-    cost.other_flops += tokens * (sizes.query.heads + sizes.key.heads) * 2 * context.shape(cos, 2)[1] * kRotarySteps;
+    cost.other_flops += rotated_heads * 2 * context.shape(cos, 2)[1] * kRotarySteps;
   }
   cost.bytes = bytes_with_lookups(context, {cos, cos + 1}, tokens);
   return cost;
 }
 
+// Unknown unless each sample's length is known.
+Dim longest_sequence(const OpContext& context) {
+  Dim longest = 0;
+  for (const Dim& last : context.input(GroupQueryInputs::kLastPositions).values().value_or(Dims{Dim::unknown()}))
+    longest = max(longest, last + 1);
+  return longest;
+}
+
 Cost group_query_cost(const OpContext& context) {
-  return grouped_cost(context, GroupQueryInputs::kTotalLength, GroupQueryInputs::kCos);
+  using Inputs = GroupQueryInputs;
+  // With padded queries, the total length is only a bound.
+  Dim keys = context.has_input(Inputs::kQueryLengths) ? longest_sequence(context) : Dim::unknown();
+  if (keys.is_unknown()) keys = stated_keys(context, Inputs::kTotalLength);
+  if (context.attributes().flag("sliding_window_cache") && context.has_input(Inputs::kPastKey)) {
+    keys = min(keys, context.shape(Inputs::kPastKey, 4)[2]);
+  }
+  return grouped_cost(context, keys, Inputs::kCos);
 }
 
 void sparse_attention_shape(OpContext& context) {
@@ -236,7 +258,7 @@ void sparse_attention_shape(OpContext& context) {
   for (const int i : {0, 1}) context.set_shape(1 + i, context.shape(GroupQueryInputs::kPastKey + i, 4));
 }
 
-Cost sparse_attention_cost(const OpContext& context) { return grouped_cost(context, 7, 9); }
+Cost sparse_attention_cost(const OpContext& context) { return grouped_cost(context, stated_keys(context, 7), 9); }
 
 // The packed forms take [tokens, ...] without the padding. Their scores are counted with it, as a mask earns no
 // discount.

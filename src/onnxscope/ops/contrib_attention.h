@@ -39,6 +39,7 @@ struct GroupQueryInputs {
   static constexpr int kPositions = 9;
   static constexpr int kScoreBias = 10;
   static constexpr int kHeadSink = 11;
+  static constexpr int kQueryLengths = 16;
 };
 
 }  // namespace onnxscope
