@@ -89,6 +89,25 @@ def test_group_query_attention_counts_the_keys_in_use(stored, present):
     assert shapes(report) == [[1, 3, 64], [1, 2, present, 16], [1, 2, present, 16]]
 
 
+@pytest.mark.parametrize(
+    ("stored", "padded", "options", "keys"),
+    [(100, True, {}, 12), (8, False, {"sliding_window_cache": 1, "local_window_size": 8}, 8)],
+)
+def test_group_query_attention_counts_no_key_that_is_not_there(stored, padded, options, keys):
+    cache = ones(1, 2, stored, 16)
+    inputs = [ones(1, 3, 128), None, None, cache, cache, np.int32([11]), np.int32(100 if padded else 12)]
+    if padded:
+        inputs += [*[None] * 9, np.int32([2])]
+    options = options | {"fed": 5, "outputs": 3, "num_heads": 4, "kv_num_heads": 2}
+    assert analyzed("com.microsoft.GroupQueryAttention", *inputs, **options)["totals"]["macs"] == 4 * 3 * keys * 32
+
+
+def test_a_projection_without_weights_costs_no_products():
+    inputs = ones(3, 32), ones(0, 2, 8, dtype=np.uint8), ones(0, 2), None, None, ones(5)
+    report = analyzed("com.microsoft.MatMulNBits", *inputs, K=32, N=5, block_size=16)
+    assert (report["totals"]["macs"], report["totals"]["params"], shapes(report)) == (0, 5, [[3, 5]])
+
+
 @pytest.mark.parametrize(("rule", "products"), [("linear", 2 + 4), ("delta", 2 + 2 + 4)])
 def test_linear_attention_costs_its_state_for_each_token(rule, products):
     inputs = ones(1, 5, 4 * 8), ones(1, 5, 2 * 8), ones(1, 5, 2 * 6), None, None, ones(1, 5, 2)

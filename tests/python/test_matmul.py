@@ -98,6 +98,13 @@ def test_matmul_nbits(bits, m, n, k, block, with_zeros):
     check_node("com.microsoft.MatMulNBits", *operands, K=k, N=n, bits=bits, block_size=block)
 
 
+@pytest.mark.parametrize("shape", [(0, 2, 8), (5, 0, 8), (0, 0, 0)])
+@pytest.mark.parametrize("bias", [None, np.arange(5, dtype=np.float32)])
+def test_matmul_nbits_may_omit_its_weights(shape, bias):
+    inputs = np.full((2, 3, 32), np.nan, np.float32), np.zeros(shape, np.uint8), np.zeros(shape[:2], np.float32)
+    check_node("com.microsoft.MatMulNBits", *inputs, None, None, bias, K=32, N=5, block_size=16)
+
+
 def test_contradictions_are_named():
     a, b = np.ones((2, 3), np.uint8), np.ones((3, 4), np.uint8)
     with pytest.raises(onnxscope.Error, match=r"the shapes \[3, 4\] and \[2, 3\] cannot be multiplied"):

@@ -144,18 +144,25 @@ bool has_packed_zero_points(const OpContext& context) {
   return context.has_input(3) && context.type(3) == DataType::kUint8;
 }
 
+// Weights without elements stand for a projection that is left out: the result is the bias, or zeros.
+bool omits_projection(const OpContext& context) {
+  return !context.attributes().flag("weight_prepacked") && context.has_shape(1) && context.elements(1) == 0;
+}
+
 void nbits_product_shape(OpContext& context) {
   packed_product_shape(context);
   if (context.attributes().flag("weight_prepacked")) return;
   const BlockQuantization q(context.attributes());
   const Dim rows = q.n;
+  require_elements(context, 5, rows);
+  if (omits_projection(context)) return;
   require_elements(context, 1, rows * q.blocks * (q.block_size * q.bits / 8));
   require_elements(context, 2, rows * q.blocks);
   require_elements(context, 3, rows * (has_packed_zero_points(context) ? ceil_div(q.blocks * q.bits, 8) : q.blocks));
-  require_elements(context, 5, rows);
 }
 
 Cost nbits_product_cost(const OpContext& context) {
+  if (omits_projection(context)) return {.bytes = input_bytes(context, 5) + output_bytes(context)};
   Cost cost = packed_product_cost(context);
   if (has_packed_zero_points(context)) cost.packed_weights.push_back({3, context.elements(2)});
   return cost;

@@ -6,6 +6,7 @@
 #include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/kernels/simd/integer_gemm.h"
 #include "onnxscope/kernels/simd/rows.h"
+#include "onnxscope/kernels/strided.h"
 #include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope {
@@ -147,6 +148,8 @@ class BlockQuantizedProduct {
   void operator()(KernelCall& call) const {
     Tensor& y = call.output(0);
     if (y.size() == 0) return;
+    if (call.input(1).size() == 0)
+      return call.has_input(5) ? broadcast_into(call.input(5).reshaped({q_.n}), y) : fill_zero(y);
     const int64_t m = y.size() / q_.n, stride = q_.blocks * q_.block_size;
     const int64_t at_once = m == 1 ? 8 : 96;
     parallel_for("block-quantised product", q_.n, round_up(ceil_div(131072, (m + 3) * (q_.k + 1)), at_once),

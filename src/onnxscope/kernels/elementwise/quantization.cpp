@@ -262,6 +262,15 @@ Tensor gathered_to_fit(const Tensor& data, int64_t axis, std::vector<int64_t> in
   return fitted;
 }
 
+// Unlike Gather, it gives zeros for an index that is out of range.
+void clear_slices(Tensor& y, const AxisSplit& split, std::span<const int64_t> positions) {
+  const int64_t bytes = byte_size(y.type(), split.inner);
+  for (const int64_t position : positions) {
+    for (int64_t outer = 0; outer < split.outer; ++outer)
+      std::fill_n(y.mutable_data() + (outer * split.extent + position) * bytes, bytes, std::byte{});
+  }
+}
+
 void gather_blocks(const BlockGather& gather, KernelCall& call) {
   if (call.output(0).size() == 0) return;
   const Tensor data = codes_in(call.input(0), gather.codes_per_element);
@@ -269,7 +278,14 @@ void gather_blocks(const BlockGather& gather, KernelCall& call) {
   Granularity blocks{normalize_axis(gather.quantize_axis, data.rank()), gather.block};
   if (blocks.block == 0) blocks.block = data.dim(blocks.axis);
   std::vector<int64_t> indices = call.input(1).to_ints();
-  for (int64_t& index : indices) index = checked_index(index, data.dim(axis));
+  const int64_t size = data.dim(axis);
+  if (size == 0) return fill_zero(call.output(0));
+  std::vector<int64_t> strays;
+  for (int64_t i = 0; i < std::ssize(indices); ++i) {
+    const bool inside = indices[i] >= -size && indices[i] < size;
+    if (!inside) strays.push_back(i);
+    indices[i] = inside ? checked_index(indices[i], size) : 0;
+  }
   Shape shape = data.shape();
   shape[axis] = std::ssize(indices);
   const Tensor codes = gathered_to_fit(data, axis, indices, shape);
@@ -285,9 +301,11 @@ void gather_blocks(const BlockGather& gather, KernelCall& call) {
   const Tensor gathered_zero_points = gathered_to_fit(zero_points, axis, indices, shape);
   dequantize_into(codes, {gathered_to_fit(call.input(2), axis, indices, shape), &gathered_zero_points, blocks},
                   call.output(0));
+  clear_slices(call.output(0), {codes.shape(), axis}, strays);
 }
 
 Kernel make_block_gather(KernelSetup& setup) {
+  setup.require_type(2, {kFloat32, kFloat16, kBfloat16});
   require_real_inputs(setup);
   if (setup.has_input(3) && setup.type(3) != setup.type(0)) setup.refuse_type(3);
   return [gather = BlockGather(setup.attributes(), setup.type(0))](KernelCall& call) { gather_blocks(gather, call); };
