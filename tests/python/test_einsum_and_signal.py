@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from contraction_support import check_node, floats, run_node
+from contraction_support import check_node, floats, levels, run_node
 from onnxscope import Error
 
 
@@ -67,4 +67,13 @@ def test_stft_takes_a_signal_without_its_last_axis():
     frames = np.lib.stride_tricks.sliding_window_view(signal, 20, axis=1)[:, ::5]
     np.testing.assert_allclose(
         run_node("STFT", signal, np.int64(5), window), parts(np.fft.rfft(frames * window)), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.int64, np.uint64])
+@pytest.mark.parametrize("equation", ["ij,jk->ik", "ij,kj->", "ii,ij->j"])
+def test_einsum_of_integers_is_exact_and_wraps_around(dtype, equation):
+    a, b = levels(np.random.default_rng(0), dtype, 2, 5, 5)
+    np.testing.assert_array_equal(
+        run_node("Einsum", a, b, fed=2, equation=equation), np.einsum(equation, a, b), strict=True
     )

@@ -48,8 +48,28 @@ def test_activations_take_their_parameters_in_order():
     inputs = layer_inputs(np.random.default_rng(0), "LSTM", 1)
     parameters = {"activation_alpha": [0.3, 0.1], "activation_beta": [0.4]}
     check_node("LSTM", *inputs, hidden_size=11, activations=["HardSigmoid", "LeakyRelu", "Tanh"], **parameters)
-    with pytest.raises(UnsupportedError, match="softsign"):
-        run_node("LSTM", *inputs, hidden_size=11, activations=["Sigmoid", "Softsign", "Tanh"])
+    with pytest.raises(UnsupportedError, match="swish"):
+        run_node("LSTM", *inputs, hidden_size=11, activations=["Sigmoid", "Swish", "Tanh"])
+
+
+@pytest.mark.parametrize("op", GATES)
+@pytest.mark.parametrize(
+    ("name", "alpha", "beta"),
+    [
+        ("Affine", [0.3], [0.1]),
+        ("ThresholdedRelu", [0.4], []),
+        ("ScaledTanh", [0.8], [1.3]),
+        ("Elu", [0.7], []),
+        ("Elu", [], []),
+        ("Softsign", [], []),
+        ("Softplus", [], []),
+    ],
+)
+def test_every_activation_of_the_specification(op, name, alpha, beta):
+    names = {"RNN": [name], "GRU": ["Sigmoid", name], "LSTM": ["Sigmoid", name, name]}[op]
+    lists = {"activation_alpha": alpha * names.count(name), "activation_beta": beta * names.count(name)}
+    inputs = layer_inputs(np.random.default_rng(0), op, 1)
+    check_node(op, *inputs, hidden_size=11, activations=names, **{key: value for key, value in lists.items() if value})
 
 
 def test_wrong_sizes_are_errors():

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from contraction_support import check_node, floats, levels, run_node, sizes
+from contraction_support import check_node, floats, levels, node_model, run_node, sizes
 from onnxscope import Error
+from runtime_support import reference
 
 COORDINATES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
 MODES = [
@@ -87,3 +88,19 @@ def test_non_max_suppression(rng, centered):
 def test_col2im(rng):
     options = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 2, 1]}
     check_node("Col2Im", floats(rng, 2, 3 * 6, 4 * 6), np.int64([6, 7]), np.int64([3, 2]), **options)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("scales", [[1, 1, 2, 2], [1, 2, 4, 1], [1, 1, 0.5, 2]])
+def test_linear_resize_of_bytes_truncates(rng, dtype, scales):
+    check_node("Resize", levels(rng, dtype, 1, 6, 8, 4), None, np.float32(scales), mode="linear")
+
+
+@pytest.mark.parametrize("options", [{"mode": "linear"}, {"mode": "linear", "antialias": 1}, {"mode": "cubic"}])
+def test_resizing_bytes_keeps_a_flat_image_and_saturates(rng, options):
+    scales = np.float32([1, 1, 0.7, 2.3])
+    flat = np.broadcast_to(np.arange(256, dtype=np.uint8).reshape(256, 1, 1), (1, 256, 9, 7))
+    assert (run_node("Resize", flat, None, scales, **options) == flat[..., :1, :1]).all()
+    harsh = rng.choice(np.uint8([0, 255]), (1, 2, 9, 7))
+    exact = reference(*node_model("Resize", [harsh.astype(np.float32), None, scales], **options))["y0"]
+    np.testing.assert_allclose(run_node("Resize", harsh, None, scales, **options), exact.clip(0, 255), atol=1)

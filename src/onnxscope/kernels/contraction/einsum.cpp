@@ -9,6 +9,7 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
+#include "onnxscope/kernels/numeric.h"
 #include "onnxscope/kernels/real_kernel.h"
 #include "onnxscope/kernels/simd/gemm.h"
 #include "onnxscope/kernels/strided.h"
@@ -27,17 +28,20 @@ struct MatrixBatch {
   void multiply(const Tensor& a, const Tensor& b, Tensor& c) const {
     if (c.size() == 0) return;
     if (c.type() == DataType::kFloat64) return multiply(a.data<double>(), b.data<double>(), c.mutable_data<double>());
+    // Unsigned, so that it wraps around.
+    if (is_integer(c.type())) return multiply(a.data<uint64_t>(), b.data<uint64_t>(), c.mutable_data<uint64_t>());
     simd::gemm_batch(count, [&](int64_t i) {
       const simd::Matrix right{b.data<float>() + i * k * n, b_transposed ? k : n, b_transposed};
       return simd::Gemm{m, n, k, {a.data<float>() + i * m * k, k}, right, c.mutable_data<float>() + i * m * n, n};
     });
   }
 
-  void multiply(const double* a, const double* b, double* c) const {
+  template <class T>
+  void multiply(const T* a, const T* b, T* c) const {
     for_each_row("einsum", count * m, 4 * n * k, [&](int64_t row) {
-      const double* right = b + row / m * k * n;
+      const T* right = b + row / m * k * n;
       for (int64_t column = 0; column < n; ++column) {
-        double sum = 0;
+        T sum = 0;
         for (int64_t i = 0; i < k; ++i) sum += a[row * k + i] * right[b_transposed ? column * k + i : i * n + column];
         c[row * n + column] = sum;
       }
@@ -119,13 +123,15 @@ class EinsumEvaluation {
 };
 
 Kernel make_einsum(KernelSetup& setup) {
-  setup.require_type(0, {DataType::kFloat32, DataType::kFloat64, DataType::kFloat16, DataType::kBfloat16});
-  for (int i = 1; i < setup.input_count(); ++i) setup.require_type(i, {setup.type(0)});
-  return in_float32(setup, [text = std::string(setup.attributes().text("equation"))](KernelCall& call) {
-    std::vector<int64_t> ranks(call.input_count());
-    for (int i = 0; i < call.input_count(); ++i) ranks[i] = call.input(i).rank();
-    EinsumEvaluation(EinsumEquation(text, ranks), call).run();
-  });
+  if (!is_integer(setup.type(0)))
+    setup.require_type(0, {DataType::kFloat32, DataType::kFloat64, DataType::kFloat16, DataType::kBfloat16});
+  require_same_types(setup);
+  return computing_in(arithmetic_type, setup,
+                      [text = std::string(setup.attributes().text("equation"))](KernelCall& call) {
+                        std::vector<int64_t> ranks(call.input_count());
+                        for (int i = 0; i < call.input_count(); ++i) ranks[i] = call.input(i).rank();
+                        EinsumEvaluation(EinsumEquation(text, ranks), call).run();
+                      });
 }
 
 // By elimination with partial pivoting, which overwrites the matrix.

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/interrupt.h"
+#include "onnxscope/kernels/contraction/gate_activations.h"
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/real_kernel.h"
@@ -21,39 +21,6 @@ namespace {
 
 using simd::Binary;
 using Recurrent = RecurrentAttributes;
-
-// Each takes its alpha and beta, if it has them, from the front of the two lists.
-std::vector<simd::Activation> gate_activations(const Attributes& attributes, const Recurrent& layer) {
-  std::vector<std::string> names = attributes.texts("activations");
-  std::vector<std::string> defaults(layer.cell == Recurrent::Cell::kLstm ? 2 : 1, "tanh");
-  if (layer.cell != Recurrent::Cell::kPlain) defaults.insert(defaults.begin(), "sigmoid");
-  const size_t count = defaults.size() * layer.directions();
-  require(names.empty() || names.size() >= count, "it needs {} activations, but has {}", count, names.size());
-  while (names.size() < count) names.insert(names.end(), defaults.begin(), defaults.end());
-
-  std::span<const float> alphas = attributes.reals("activation_alpha"), betas = attributes.reals("activation_beta");
-  const auto next = [](std::span<const float>& values, float fallback) {
-    return values.empty() ? fallback : std::exchange(values, values.subspan(1)).front();
-  };
-  std::vector<simd::Activation> activations;
-  for (std::string& name : std::span(names).first(count)) {
-    for (char& c : name) c = static_cast<char>(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
-    if (name == "sigmoid") {
-      activations.push_back({simd::Unary::kSigmoid});
-    } else if (name == "tanh") {
-      activations.push_back({simd::Unary::kTanh});
-    } else if (name == "relu") {
-      activations.push_back({simd::Unary::kRelu});
-    } else if (name == "leakyrelu") {
-      activations.push_back({simd::Unary::kLeakyRelu, next(alphas, 0.01F)});
-    } else if (name == "hardsigmoid") {
-      activations.push_back({simd::Unary::kHardSigmoid, next(alphas, 0.2F), next(betas, 0.5F)});
-    } else {
-      unsupported("no kernel takes the activation '{}'", name);
-    }
-  }
-  return activations;
-}
 
 // For each direction. A GRU's candidate is apart from its other gates, since the reset gate comes between them.
 struct GateMatrices {
@@ -98,7 +65,7 @@ struct RecurrentKernel {
   void operator()(KernelCall& call) const;
 
   Recurrent layer;
-  std::vector<simd::Activation> activations;
+  std::vector<GateActivation> activations;
   float clip;
   bool couples_gates, resets_last;
   std::array<std::shared_ptr<const GateMatrices>, 2> packed;
@@ -202,7 +169,7 @@ class RecurrentPass {
 
   void activate(int which, float* x, int64_t count) const {
     if (kernel_.clip > 0) simd::unary({simd::Unary::kClip, -kernel_.clip, kernel_.clip}, x, x, count);
-    simd::unary(activations_[which], x, x, count);
+    activations_[which](x, x, count);
   }
 
   void advance(int64_t step, const GateMatrices& recurrence) const {
@@ -279,7 +246,7 @@ class RecurrentPass {
     simd::binary(Binary::kMul, cell, forget, cell, size_);
     simd::binary(Binary::kMul, candidate, input, candidate, size_);
     simd::binary(Binary::kAdd, cell, candidate, cell, size_);
-    simd::unary(activations_[2], cell, hidden, size_);
+    activations_[2](cell, hidden, size_);
     simd::binary(Binary::kMul, hidden, open(1), hidden, size_);
   }
 
@@ -287,7 +254,7 @@ class RecurrentPass {
   const Recurrent& layer_;
   const KernelCall& call_;
   int64_t direction_, steps_, batch_, size_, width_;
-  const simd::Activation* activations_;
+  const GateActivation* activations_;
   float *hidden_, *cell_, *spare_, *bias_, *gates_;
 };
 

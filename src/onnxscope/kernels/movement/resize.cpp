@@ -8,10 +8,12 @@
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/movement/interpolation.h"
+#include "onnxscope/kernels/numeric.h"
 #include "onnxscope/kernels/real_kernel.h"
 #include "onnxscope/kernels/simd/elementwise.h"
 #include "onnxscope/kernels/simd/scratch.h"
 #include "onnxscope/kernels/strided.h"
+#include "onnxscope/parallel/parallel_for.h"
 
 // Interpolation is separable, so each axis is resized in turn. Nearest neighbours are copied in one pass.
 namespace onnxscope {
@@ -220,6 +222,28 @@ void resize_filtered(const KernelCall& call, const Resizing& attributes, std::sp
   }
 }
 
+// ONNX does not say how a result becomes an integer. onnxruntime truncates those of plain linear interpolation, and
+// rounds the others. The slack keeps a result that is whole but for float32's error, as in a flat region, from falling.
+Kernel on_bytes(const KernelSetup& setup, const Resizing& attributes, Kernel kernel) {
+  constexpr float kSlack = 0x1p-13F;
+  const bool truncates = attributes.mode == Resizing::Mode::kLinear && !attributes.antialias;
+  const IntegerRange range = integer_range(setup.type(0));
+  const ComputeType widened = [](DataType type) { return bit_width(type) < 32 ? DataType::kFloat32 : type; };
+  return computing_in(widened, setup, [=, kernel = std::move(kernel)](KernelCall& call) {
+    kernel(call);
+    float* y = output_floats(call, 0);
+    parallel_for("round", call.output(0).size(), kElementwiseGrain, [&](int64_t begin, int64_t end) {
+      if (truncates) {
+        for (int64_t i = begin; i < end; ++i) y[i] += std::copysign(kSlack, y[i]);  // the conversion truncates
+      } else {
+        simd::unary({simd::Unary::kRound}, y + begin, y + begin, end - begin);
+      }
+      simd::unary({simd::Unary::kClip, static_cast<float>(range.least), static_cast<float>(range.most)}, y + begin,
+                  y + begin, end - begin);
+    });
+  });
+}
+
 Kernel make_resize(KernelSetup& setup) {
   const Resizing attributes(setup.attributes(), setup.node());
   const bool copies =
@@ -229,6 +253,7 @@ Kernel make_resize(KernelSetup& setup) {
     (copies ? resize_nearest : resize_filtered)(call, attributes, resized_axes(call, attributes));
   };
   if (const int bits = bit_width(setup.type(0)); copies && bits >= 8 && bits <= 64) return kernel;
+  if (setup.type(0) == DataType::kUint8 || setup.type(0) == DataType::kInt8) return on_bytes(setup, attributes, kernel);
   setup.require_type(0, {DataType::kFloat32, DataType::kFloat16, DataType::kBfloat16});
   return in_float32(setup, kernel);
 }
