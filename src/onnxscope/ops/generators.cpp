@@ -1,3 +1,5 @@
+#include "onnxscope/ops/generators.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -22,8 +24,8 @@ Dim range_length(const OpContext& context) {
   const Fact& delta = context.input(2);
   require(element_at(delta, 0).top != 0, "delta is 0");
   if (is_floating(context.type(0)) && start.constant && limit.constant && delta.constant) {
-    double span = limit.constant->double_at(0) - start.constant->double_at(0);
-    if (context.type(0) != DataType::kFloat64) span = static_cast<float>(span);
+    // In double whatever the type, as onnxruntime and ONNX's reference compute it.
+    const double span = limit.constant->double_at(0) - start.constant->double_at(0);
     const double length = std::ceil(span / delta.constant->double_at(0));
     require(length < 0x1p62, "a range of {} elements cannot be made", length);
     return static_cast<int64_t>(std::max(length, 0.0));
@@ -86,6 +88,12 @@ Cost given_tensor_cost(const OpContext& context) {
 }
 
 }  // namespace
+
+bool draws_at_random(const Operator& op, const Node& node, std::span<const Fact* const> inputs) {
+  if (!node.is("Dropout") || !node.has_input(2)) return op.random;
+  const Tensor* training = inputs[2]->constant.get();
+  return training == nullptr || training->size() != 1 || training->int_at(0) != 0;
+}
 
 void add_generator_operators(OperatorTable& table) {
   const uint32_t all = inputs_at(0, 1, 2);

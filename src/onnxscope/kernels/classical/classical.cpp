@@ -104,14 +104,22 @@ Tensor default_label(const Attributes& attributes, DataType type) {
   return label;
 }
 
-// Keys are compared as text, so that one table serves every type and NaN finds NaN.
+// Keys are compared as text, so that one table serves every type and NaN finds NaN. The two zeros are one key.
+Tensor key_texts(const Tensor& keys) {
+  Tensor texts = convert(keys, DataType::kString);
+  if (is_floating(keys.type()))
+    std::ranges::replace(std::span(texts.mutable_data<std::string>(), texts.size()), std::string("-0"),
+                         std::string("0"));
+  return texts;
+}
+
 Kernel label_lookup(const KernelSetup& setup, const Tensor& keys, const Tensor& values) {
   require(keys.size() == values.size(), "there are {} keys for {} values", keys.size(), values.size());
-  const Tensor names = convert(keys, DataType::kString);
+  const Tensor names = key_texts(keys);
   std::map<std::string, int64_t> position_of;
   for (int64_t i = 0; i < names.size(); ++i) position_of[names.data<std::string>()[i]] = i;
   return [position_of, values, fallback = default_label(setup.attributes(), values.type())](KernelCall& call) {
-    const Tensor sought = convert(call.input(0), DataType::kString);
+    const Tensor sought = key_texts(call.input(0));
     broadcast_into(fallback, call.output(0));
     const Copier copy(values, call.output(0));
     for (int64_t i = 0; i < sought.size(); ++i) {

@@ -15,6 +15,8 @@ namespace {
 
 enum class PoolKind { kMax, kAverage, kLp };
 
+constexpr double kMostFloatTaps = 2048;  // larger windows are summed in double
+
 // How many of an output's taps lie in [low, high).
 int64_t taps_between(const simd::SlidingAxis& axis, int64_t output, int64_t low, int64_t high) {
   const int64_t start = output * axis.stride - axis.pad;
@@ -75,7 +77,7 @@ class Pool {
   struct Plan {
     std::vector<simd::SlidingAxis> axes;
     bool whole_plane = false;
-    std::optional<simd::PaddedLayout> layout;  // unless the padding dwarfs the data
+    std::optional<simd::PaddedLayout> layout;  // unless the padding dwarfs the data, or the sums are long
     std::vector<float> ones;
     std::vector<double> counts{1};  // an average's divisor, for each place in an output plane
     std::vector<float> shares;      // their reciprocals
@@ -90,15 +92,17 @@ class Pool {
   Plan plan_for(const Tensor& x) const {
     const WindowAxes stated = axes_for(x);
     Plan plan{sliding_axes(stated), true};
-    double padded = 1, data = 1;
+    double padded = 1, data = 1, taps = 1;
     for (size_t i = 0; i < stated.size(); ++i) {
       const simd::SlidingAxis& axis = plan.axes[i];
       plan.whole_plane &= axis.output == 1 && axis.taps == axis.input && axis.pad == 0 && axis.dilation == 1;
       padded *= static_cast<double>(axis.output * axis.stride + axis.taps * axis.dilation);
       data *= static_cast<double>(axis.input + axis.output);
+      taps *= static_cast<double>(axis.taps);
       if (kind_ == PoolKind::kAverage) count_taps(plan.counts, axis, number_of(stated[i].pad_end));
     }
-    if (plan.whole_plane || padded > 8 * data + 4096) return plan;
+    const bool would_drift = kind_ == PoolKind::kAverage && taps > kMostFloatTaps;
+    if (plan.whole_plane || would_drift || padded > 8 * data + 4096) return plan;
     plan.layout.emplace(plan.axes);
     plan.ones.assign(plan.layout->tap_offsets.size(), 1);
     for (const double count : plan.counts) plan.shares.push_back(static_cast<float>(1 / count));

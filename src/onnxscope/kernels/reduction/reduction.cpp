@@ -118,18 +118,34 @@ float fold_row(Fold fold, const float* x, int64_t size) {
   }
 }
 
-// Folds `width` neighbouring lines at once, a row at a time.
+constexpr int64_t kFoldedColumns = 1024;  // their sums stay in the nearest cache
+constexpr int64_t kFloatSumTerms = 128;   // a longer sum would drift in float32
+
+// Combines `rows` rows of `width` elements, which lie `stride` apart.
+void combine_rows(simd::Binary op, const float* x, int64_t rows, int64_t stride, int64_t width, float* y) {
+  std::copy_n(x, width, y);
+  for (int64_t row = 1; row < rows; ++row) simd::binary(op, y, x + row * stride, y, width);
+}
+
+// Folds `width` neighbouring lines at once, a row at a time. Blocks of rows are summed in float, and those in double.
 void fold_columns(Fold fold, const float* x, const AxisSplit& split, int64_t width, float* y) {
   using simd::Binary;
   const Binary op = fold == Fold::kMin ? Binary::kMin : fold == Fold::kMax ? Binary::kMax : Binary::kAdd;
-  std::copy_n(x, width, y);
-  for (int64_t row = 1; row < split.extent; ++row) simd::binary(op, y, x + row * split.inner, y, width);
+  if (op != Binary::kAdd || split.extent <= kFloatSumTerms) {
+    combine_rows(op, x, split.extent, split.inner, width, y);
+  } else {
+    std::array<double, kFoldedColumns> totals;
+    std::fill_n(totals.begin(), width, 0);
+    for (int64_t row = 0; row < split.extent; row += kFloatSumTerms) {
+      combine_rows(op, x + row * split.inner, std::min(kFloatSumTerms, split.extent - row), split.inner, width, y);
+      simd::accumulate(y, totals.data(), y, width);
+    }
+  }
   if (fold == Fold::kMean) simd::binary_right_scalar(Binary::kDiv, y, static_cast<float>(split.extent), y, width);
 }
 
 template <class T>
 void reduce_axes(Fold fold, const Tensor& input, uint64_t axes, IntegerRange range, Tensor& output) {
-  constexpr int64_t kColumns = 1024;  // their sums stay in the nearest cache
   Tensor moved;
   const AxisSplit split = split_around(input, axes, moved);
   const T* x = (moved.type() == DataType::kUndefined ? input : moved).data<T>();
@@ -144,7 +160,7 @@ void reduce_axes(Fold fold, const Tensor& input, uint64_t axes, IntegerRange ran
           continue;
         }
         if (fold <= Fold::kMax && split.extent > 0) {
-          width = std::min({end - i, split.inner - i % split.inner, kColumns});
+          width = std::min({end - i, split.inner - i % split.inner, kFoldedColumns});
           fold_columns(fold, x + line_start(split, i), split, width, y + i);
           continue;
         }
@@ -286,7 +302,8 @@ Kernel make_cumulative(Fold fold, const KernelSetup& setup) {
       const AxisSplit split = split_at(call.input(0), call.has_input(1) ? call.input(1).int_at(0) : fixed_axis);
       T* y = call.output(0).mutable_data<T>();
       for_each_band(split, [&, x = call.input(0).data<T>()](Band band) {
-        std::array<T, kBandWidth> totals;
+        using Wide = typename Line<T>::Wide;
+        std::array<Wide, kBandWidth> totals;
         std::fill_n(totals.begin(), band.width,
                     fold == Fold::kSum    ? 0
                     : fold == Fold::kProd ? 1
@@ -294,16 +311,15 @@ Kernel make_cumulative(Fold fold, const KernelSetup& setup) {
         for (int64_t n = 0; n < split.extent; ++n) {
           const int64_t row = band.start + (reverse ? split.extent - 1 - n : n) * split.inner;
           if constexpr (std::is_same_v<T, float>) {
-            if (fold == Fold::kSum && !exclusive && n > 0 && band.width > 1) {
-              const float* previous = y + (reverse ? row + split.inner : row - split.inner);
-              simd::binary(simd::Binary::kAdd, previous, x + row, y + row, band.width);
+            if (fold == Fold::kSum && !exclusive && band.width > 1) {
+              simd::accumulate(x + row, totals.data(), y + row, band.width);
               continue;
             }
           }
           for (int64_t i = 0; i < band.width; ++i) {
-            const T before = totals[i];
-            totals[i] = cumulative_step(fold, before, x[row + i]);
-            y[row + i] = exclusive ? before : totals[i];
+            const Wide before = totals[i];
+            totals[i] = cumulative_step<Wide>(fold, before, x[row + i]);
+            y[row + i] = static_cast<T>(exclusive ? before : totals[i]);
           }
         }
       });

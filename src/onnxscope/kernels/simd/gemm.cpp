@@ -5,6 +5,7 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/kernels/simd/gemm_block.h"
+#include "onnxscope/kernels/simd/rows.h"
 #include "onnxscope/kernels/simd/scratch.h"
 #include "onnxscope/parallel/parallel_for.h"
 
@@ -15,6 +16,7 @@ namespace {
 constexpr int64_t kBlockFloats = 36 * 1024;
 constexpr int64_t kTransposedRows = 16 * kTileRows;
 constexpr int64_t kVectorColumns = 4096;
+constexpr int64_t kVectorDepth = 4096;
 constexpr int64_t kMacsPerThread = 128 * 1024;
 
 // The size of the fewest equal pieces, none larger than about `most`.
@@ -96,12 +98,23 @@ void multiply_blocks(const Gemm& product, Window of_c) {
   }
 }
 
+// A deep product is summed in pieces, and those in double, so that it does not drift.
+void multiply_deep_vector(const float* x, Matrix matrix, int64_t rows, int64_t columns, float* y) {
+  if (rows <= kVectorDepth) return multiply_vector(x, matrix, rows, columns, y);
+  double totals[kVectorColumns];
+  std::fill_n(totals, columns, 0);
+  for (int64_t row = 0; row < rows; row += kVectorDepth) {
+    multiply_vector(x + row, from_corner(matrix, row, 0), std::min(kVectorDepth, rows - row), columns, y);
+    accumulate(y, totals, y, columns);
+  }
+}
+
 void multiply_single_row(const Gemm& product, Window of_c) {
   for (int64_t done = 0; done < of_c.columns; done += kVectorColumns) {
     const Window of_b{0, product.k, of_c.column + done, std::min(kVectorColumns, of_c.columns - done)};
     float sums[kVectorColumns];
-    multiply_vector(product.a.data, from_corner(std::get<Matrix>(product.b), 0, of_b.column), of_b.rows, of_b.columns,
-                    sums);
+    multiply_deep_vector(product.a.data, from_corner(std::get<Matrix>(product.b), 0, of_b.column), of_b.rows,
+                         of_b.columns, sums);
     const Epilogue epilogue = epilogue_of(product, 0, of_b);
     if (epilogue.column_scale) binary(Binary::kMul, sums, epilogue.column_scale, sums, of_b.columns);
     scale_shift(sums, epilogue.scale * (epilogue.row_scale ? *epilogue.row_scale : 1),

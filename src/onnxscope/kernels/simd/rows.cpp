@@ -58,6 +58,20 @@ Moments moments(const float* x, int64_t size) {
   return {mean, squares / size};
 }
 
+void accumulate(const float* x, double* totals, float* y, int64_t size) {
+  int64_t i = 0;
+#if HWY_HAVE_FLOAT64
+  const hn::ScalableTag<double> wide;
+  const hn::Rebind<float, hn::ScalableTag<double>> narrow;
+  for (const int64_t lanes = hn::Lanes(wide); i + lanes <= size; i += lanes) {
+    const auto sums = hn::LoadU(wide, totals + i) + hn::PromoteTo(wide, hn::LoadU(narrow, x + i));
+    hn::StoreU(sums, wide, totals + i);
+    hn::StoreU(hn::DemoteTo(narrow, sums), narrow, y + i);
+  }
+#endif
+  for (; i < size; ++i) y[i] = static_cast<float>(totals[i] += x[i]);
+}
+
 Extremes extremes(const float* x, int64_t size) {
   Floats low = splat(kInfinity), high = splat(-kInfinity);
   auto nan = hn::FirstN(kFloats, 0);
@@ -105,6 +119,7 @@ namespace onnxscope::simd {
 HWY_EXPORT(sum);
 HWY_EXPORT(dot);
 HWY_EXPORT(moments);
+HWY_EXPORT(accumulate);
 HWY_EXPORT(extremes);
 HWY_EXPORT(exp_below);
 HWY_EXPORT(normalize);
@@ -114,6 +129,10 @@ float sum(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(sum)(x, si
 float dot(const float* a, const float* b, int64_t size) { return HWY_DYNAMIC_DISPATCH(dot)(a, b, size); }
 Moments moments(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(moments)(x, size); }
 Extremes extremes(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(extremes)(x, size); }
+
+void accumulate(const float* x, double* totals, float* y, int64_t size) {
+  HWY_DYNAMIC_DISPATCH(accumulate)(x, totals, y, size);
+}
 
 float exp_below(const float* x, float maximum, float* y, int64_t size) {
   return HWY_DYNAMIC_DISPATCH(exp_below)(x, maximum, y, size);

@@ -19,6 +19,9 @@ float sum(const float* x, int64_t size);
 float dot(const float* a, const float* b, int64_t size);
 Moments moments(const float* x, int64_t size);
 
+// totals += x, and y = totals. They are doubles, so that they do not drift however many rows are added.
+void accumulate(const float* x, double* totals, float* y, int64_t size);
+
 // Both are NaN when an element is. An empty row gives {+infinity, -infinity}.
 Extremes extremes(const float* x, int64_t size);
 
