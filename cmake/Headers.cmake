@@ -12,6 +12,7 @@ set(ONNXSCOPE_HEADERS
     base/interrupt.h
     base/os/counters.h
     base/os/descriptor.h
+    base/os/fork.h
     base/os/processor.h
     base/os/this_process.h
     base/os/usage.h

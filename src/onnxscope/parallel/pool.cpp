@@ -148,11 +148,11 @@ class Pool {
 
 // Never destroyed, so that no exit waits for a worker. A forked child has none of the threads, and starts afresh.
 std::atomic<Pool*> current_pool{nullptr};
+[[maybe_unused]] const bool kPoolEndsAtFork = (after_fork_in_child([] { current_pool = nullptr; }), true);
 
 Pool& the_pool() {
   Pool* existing = current_pool.load(std::memory_order_acquire);
   if (existing != nullptr) return *existing;
-  after_fork_in_child([] { current_pool = nullptr; });
   auto fresh = std::make_unique<Pool>();
   return current_pool.compare_exchange_strong(existing, fresh.get()) ? *fresh.release() : *existing;
 }

@@ -85,8 +85,8 @@ ParallelRegionReport ParallelRegionCollector::report() const {
 
 void ParallelRegionCollector::clear() {
   const std::lock_guard lock(mutex_);
-  require(std::ranges::all_of(records_, &Record::ended),
-          "a collector cannot be cleared while it is recording a region");
+  const auto is_over = [](const Record& record) { return record.ended || record.generation != fork_generation(); };
+  require(std::ranges::all_of(records_, is_over), "a collector cannot be cleared while it is recording a region");
   records_.clear();
   shares_.clear();
   dropped_ = 0;

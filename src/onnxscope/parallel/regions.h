@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "onnxscope/base/os/counters.h"
+#include "onnxscope/base/os/fork.h"
 #include "onnxscope/base/os/usage.h"
 
 namespace onnxscope {
@@ -77,7 +78,8 @@ class ParallelRegionCollector {
   // For parallel_for. Between begin() and end() a record, and each of its shares, belongs to whoever fills it.
   struct Record {
     ParallelRegionEvent event;
-    std::span<WorkerShare> shares;  // one for each admitted thread
+    std::span<WorkerShare> shares;       // one for each admitted thread
+    int generation = fork_generation();  // one that began in a parent process never ends
     bool ended = false;
   };
   Record* begin(int admitted_threads);  // null when there is no room
@@ -89,7 +91,7 @@ class ParallelRegionCollector {
   int64_t capacity_;
   const CounterCalls* counters_;
   bool reads_usage_ = true;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::vector<Record> records_;
   std::vector<WorkerShare> shares_;
   int64_t dropped_ = 0, regions_ = 0, runs_ = 0;

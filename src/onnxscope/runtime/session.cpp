@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -17,6 +18,17 @@
 
 namespace onnxscope {
 namespace {
+
+// A static is locked while it is made, and a child that is forked meanwhile would wait for it for ever.
+void finish_lazy_statics() {
+  OperatorTable::standard();
+  KernelTable::standard();
+  Dim::unknown();
+  empty_message(MessageKind{});
+  Attributes(Node{}).integers("absent");
+}
+
+[[maybe_unused]] const bool kStaticsPrecedeFork = (before_fork(finish_lazy_statics), true);
 
 Program compile(std::shared_ptr<const Graph> graph, const RuntimeSessionOptions& options) {
   Refusals refusals;
@@ -60,9 +72,10 @@ void feed_input(Executor& executor, ValueId input, const Datum& datum) {
 
 void check_input_names(const Program& program, const NamedValues& inputs) {
   const std::vector<std::string_view> names = names_of(*program.graph, program.inputs);
+  const std::set<std::string_view> known(names.begin(), names.end());
   const std::vector<std::string_view> stored = names_of(*program.graph, program.graph->main().defaulted);
   for (const auto& [name, datum] : inputs) {
-    if (std::ranges::count(names, name) > 0) continue;
+    if (known.contains(name)) continue;
     require(std::ranges::count(stored, name) == 0,
             "'{}' is an initializer: to replace it, make the session with override_initializers", name);
     fail("the model has no input '{}': its inputs are {}", name, fmt::format("{}", fmt::join(names, ", ")));

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "onnxscope/base/os/fork.h"
 #include "onnxscope/graph/graph.h"
 #include "onnxscope/graph/tensor.h"
 #include "onnxscope/parallel/regions.h"
@@ -61,7 +62,7 @@ class RuntimeSession {
 
   RuntimeSessionOptions options_;
   std::unique_ptr<const Program> program_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::vector<std::unique_ptr<Executor>> idle_;
 };
 

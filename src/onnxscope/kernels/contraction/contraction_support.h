@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "onnxscope/base/os/fork.h"
 #include "onnxscope/kernels/contraction/contraction.h"
 #include "onnxscope/kernels/simd/scratch.h"
 #include "onnxscope/kernels/simd/sliding.h"
@@ -29,7 +30,7 @@ class PlanCache {
   }
 
  private:
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable Shape first_, second_;
   mutable std::shared_ptr<const Plan> plan_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnxscope/base/os/fork.h"
 #include "onnxscope/base/os/input_file.h"
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
@@ -50,19 +51,19 @@ class FloatConvolution {
  private:
   // The best tile depends on the input's size, so the weights are transformed when that is known.
   const simd::WinogradFilter& winograd_filter(const simd::Convolution& c, int tile) {
-    const std::lock_guard lock(mutex_);
     std::optional<simd::WinogradFilter>& filter = filters_[tile == 2 ? 0 : 1];
-    if (!filter) {
-      filter.emplace(c, tile);
-      release_mapped_pages(weights_->bytes());
-    }
+    if (const std::lock_guard lock(mutex_); filter) return *filter;
+    simd::WinogradFilter transformed(c, tile);  // in parallel, and so without the lock
+    release_mapped_pages(weights_->bytes());
+    const std::lock_guard lock(mutex_);
+    if (!filter) filter.emplace(std::move(transformed));
     return *filter;
   }
 
   ConvolutionGeometry geometry_;
   Fused fused_;
   std::optional<Tensor> weights_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::optional<simd::WinogradFilter> filters_[2];
 };
 

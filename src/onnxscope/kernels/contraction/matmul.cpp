@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "onnxscope/base/os/fork.h"
 #include "onnxscope/base/os/input_file.h"
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
@@ -38,11 +39,14 @@ class ProductWeights {
 
   // Returns what keeps the operand's memory alive.
   std::shared_ptr<void> lend_to(simd::Gemm& product, const ProductGeometry::Operand& b) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     const simd::Matrix matrix{source_.data<float>(), b.stride, b.transposed};
-    if (product.m > 1 && product.n > 1 && !packed_ && std::exchange(used_, true)) {
-      packed_.emplace(matrix, product.k, product.n);
+    if (product.m > 1 && product.n > 1 && ++tall_products_ == 2) {
+      lock.unlock();  // other threads go on with the source meanwhile
+      simd::PackedMatrix packed(matrix, product.k, product.n);
       release_mapped_pages(source_.bytes());
+      lock.lock();
+      packed_ = std::move(packed);
       source_ = {};
     }
     product.b = matrix;
@@ -51,9 +55,9 @@ class ProductWeights {
   }
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   Tensor source_;
-  bool used_ = false;
+  int64_t tall_products_ = 0;
   std::optional<simd::PackedMatrix> packed_;
 };
 

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <random>
 
+#include "onnxscope/base/os/fork.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/numeric.h"
 #include "onnxscope/kernels/strided.h"
@@ -72,8 +73,10 @@ class RandomStream {
   // Sets each element of `y` to `draw(index)`, which may call uniform().
   void fill(Tensor& y, FunctionRef<double(int64_t)> draw) {
     Tensor drawn(DataType::kFloat64, y.shape());
-    const std::scoped_lock lock(mutex_);
-    for (int64_t i = 0; i < y.size(); ++i) drawn.mutable_data<double>()[i] = draw(i);
+    {
+      const std::scoped_lock lock(mutex_);
+      for (int64_t i = 0; i < y.size(); ++i) drawn.mutable_data<double>()[i] = draw(i);
+    }
     convert(drawn, y);
   }
 
@@ -88,7 +91,7 @@ class RandomStream {
   }
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::mt19937 engine_;
 };
 
