@@ -54,10 +54,7 @@ void Executor::run(std::span<Datum> outputs, ParallelRegionCollector* collector,
 // An output may be a view of an input, of a constant or of another output.
 void Executor::make_exclusive(Tensor& tensor) const {
   const std::shared_ptr<void>& storage = tensor.storage();
-  const auto holds_it = [&](const auto& entry) {
-    return !entry.second.memory.owner_before(storage) && !storage.owner_before(entry.second.memory);
-  };
-  if (storage.use_count() == 1 || (storage.use_count() == 2 && std::ranges::any_of(spares_, holds_it))) return;
+  if (storage.use_count() == 1 || (storage.use_count() == 2 && spare_memory_.contains(storage))) return;
   tensor = tensor.clone();
 }
 
@@ -124,8 +121,10 @@ void Executor::bind_memory(Plan& plan) {
   for (const Plan::Outside& area : plan.allocated) {
     Spare& spare = spares_[area.value];
     if (spare.memory.use_count() != 1 || spare.size < area.size || spare.size / 2 > area.size) {
+      spare_memory_.erase(spare.memory);
       spare = {};
       spare = {std::const_pointer_cast<void>(Buffer(area.size).bytes().owner()), area.size};
+      spare_memory_.insert(spare.memory);
     }
     point_into(spare.memory, spare.memory.get(), area.tensors);
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -54,6 +55,7 @@ class Executor {
   std::vector<std::vector<std::unique_ptr<Plan>>> plans_;  // by the step that they start at, the last used first
   Buffer arena_;                                           // one plan runs at a time, so they all share it
   std::unordered_map<ValueId, Spare> spares_;
+  std::set<std::weak_ptr<void>, std::owner_less<>> spare_memory_;  // the same, to be found by a tensor's storage
   RegionContext regions_;
   RunRecorder* recorder_ = nullptr;
 };

@@ -4,6 +4,7 @@
 
 #include "onnxscope/base/bytes.h"
 #include "onnxscope/base/checked.h"
+#include "onnxscope/runtime/free_space.h"
 
 namespace onnxscope {
 
@@ -16,9 +17,14 @@ MemoryPlan::Place MemoryPlan::borrow(int64_t size) { return add({.size = size, .
 
 MemoryPlan::Place MemoryPlan::allocate(int64_t size, int32_t now) { return add({size, now, now}); }
 
+// Each area on the way is pointed at its grandparent, so that a chain of joins is not walked again and again.
 MemoryPlan::Place MemoryPlan::resolve(Place place) const {
-  while (const std::optional<Place>& outer = areas_[place.area].moved_to) {
-    place = {outer->area, outer->offset + place.offset, place.size};
+  const auto within = [](Place outer, Place inner) {
+    return Place{outer.area, outer.offset + inner.offset, inner.size};
+  };
+  while (std::optional<Place>& outer = areas_[place.area].moved_to) {
+    if (const std::optional<Place>& further = areas_[outer->area].moved_to) outer = within(*further, *outer);
+    place = within(*outer, place);
   }
   return place;
 }
@@ -56,27 +62,23 @@ std::optional<MemoryPlan::Place> MemoryPlan::join(std::span<const Place> parts, 
   return add(joined);
 }
 
-// First fit, in order of birth: low addresses are reused soonest, while they are still in the cache.
 int64_t MemoryPlan::arrange(int32_t end) {
-  std::vector<Area*> order;
+  std::vector<Area*> births;
   for (Area& area : areas_) {
-    if (!area.borrowed && !area.moved_to && area.last < end) order.push_back(&area);
+    if (!area.borrowed && !area.moved_to && area.last < end) births.push_back(&area);
   }
-  std::ranges::stable_sort(order, {}, &Area::first);
-  const auto end_of = [](const Area& area) {
-    return round_up(checked_add(*area.arena_offset, area.size), Buffer::kAlignment);
-  };
+  std::ranges::stable_sort(births, {}, &Area::first);
+  std::vector<Area*> deaths = births;
+  std::ranges::stable_sort(deaths, {}, &Area::last);
+  const auto room_for = [](const Area* area) { return round_up(area->size, Buffer::kAlignment); };
 
-  std::vector<const Area*> alive;  // by offset
+  FreeSpace space;
   int64_t arena_size = 0;
-  for (Area* area : order) {
-    std::erase_if(alive, [&](const Area* other) { return other->last < area->first; });
-    int64_t offset = 0;
-    auto next = alive.begin();
-    for (; next != alive.end() && *(*next)->arena_offset - offset < area->size; ++next) offset = end_of(**next);
-    area->arena_offset = offset;
-    alive.insert(next, area);
-    arena_size = std::max(arena_size, end_of(*area));
+  auto dead = deaths.begin();
+  for (Area* area : births) {
+    for (; (*dead)->last < area->first; ++dead) space.give_back(*(*dead)->arena_offset, room_for(*dead));
+    area->arena_offset = space.take(room_for(area));
+    arena_size = std::max(arena_size, *area->arena_offset + room_for(area));
   }
   return arena_size;
 }

@@ -44,7 +44,7 @@ class MemoryPlan {
     int64_t size = 0;
     int32_t first = 0, last = 0;
     bool borrowed = false;
-    std::optional<Place> moved_to;
+    mutable std::optional<Place> moved_to;  // resolve() shortens the way
     std::optional<int64_t> arena_offset;
   };
 
