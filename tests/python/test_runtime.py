@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -55,6 +56,41 @@ def test_a_session_runs_in_a_forked_child():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_may_be_forked_while_other_threads_run():
+    # Nearly all of a run is spent under the random stream's lock.
+    model = model_of(
+        """(float[N, 8] x) => (float[] y) {
+        r = RandomUniformLike<low = 1.0, high = 1.0>(x)  y = MatMul(r, w) }""",
+        w=np.ones((8, 2), np.float32),
+    )
+    collector = runtime.ParallelRegionCollector(1 << 16)
+    session, x = session_of(model, 2, parallel_region_collector=collector), normal(20000, 8)
+    stop = threading.Event()
+
+    def keep_running():
+        while not stop.is_set():
+            session.run({"x": x})
+
+    def run_in_child():
+        collector.clear()
+        np.testing.assert_array_equal(session.run({"x": x})["y"], 8)
+
+    with ThreadPoolExecutor(3) as pool:
+        runners = [pool.submit(keep_running) for _ in range(3)]
+        try:
+            for _ in range(20):
+                child = multiprocessing.get_context("fork").Process(target=run_in_child)
+                child.start()
+                child.join(60)
+                child.kill()
+                assert child.exitcode == 0
+        finally:
+            stop.set()
+    for runner in runners:
+        runner.result()
 
 
 def test_outputs_share_memory_with_nothing():
@@ -134,6 +170,82 @@ LOOP = model_of("""(int64 trips, float limit, float[1] start) => (float[] grown,
 def test_a_loop_ends_by_its_count_or_its_condition():
     cases = (0, 9), (3, 99), (50, 30)
     check(LOOP, *({"trips": np.array(n), "limit": np.array(top, "f"), "start": np.float32([2])} for n, top in cases))
+
+
+def test_a_loop_without_a_condition_still_obeys_a_break():
+    model = model_of("""(float step, int64 count) => (sum, sums) <float most = {5}> {
+        sum, sums = Loop(count, "", step) <body = b (int64 i, bool c, float before) => (bool more, float after, seen) {
+            after = Add(before, step)  more = Less(after, most)  seen = Identity(after) }> }""")
+    check(model, *({"step": np.array(1.5, "f"), "count": np.array(count)} for count in (1, 2, 9)))
+
+
+@pytest.mark.parametrize(
+    ("body", "item"),
+    [
+        ("u = Neg(x)", (2, 3)),
+        ("u = Transpose(state)", (3, 2)),
+        ("u = Gather(x, i)", (3,)),
+        ("n = Shape(state)  both = Concat<axis = 0>(n, n)  u = ConstantOfShape(both)", (2, 3, 2, 3)),
+        ("u = NonZero(next)", (2, 0)),
+        ("u = If(c) <then_branch = t () => (a) { a = Neg(state) }, else_branch = e () => (b) { b = Abs(x) }>", (2, 3)),
+    ],
+)
+def test_a_loop_that_never_runs_gives_the_shape_that_its_items_would_have(body, item):
+    model = model_of(f"""(float[N, 3] x, int64 count) => (last, y) {{
+        last, y = Loop(count, "", x) <body = body (int64 i, bool c, state) => (c, next, u) {{
+            next = Neg(state) {body} }}> }}""")
+    session = session_of(model)
+    for count in 0, 2, 0:
+        y = session.run({"x": normal(2, 3), "count": np.array(count)})["y"]
+        assert y.shape == (count, *item) or (count > 0 and 0 in item)
+
+
+@pytest.mark.parametrize(
+    ("opset", "node", "shapes", "expected"),
+    [
+        (18, "Scan<scan_output_axes = [1], {}>(first, x)", [(3,), (0, 2, 3)], (2, 0, 3)),
+        (8, 'Scan<{}>("", first, x)', [(5, 3), (5, 0, 2, 3)], (5, 0, 2, 3)),
+        (8, 'Scan<{}>("", first, x)', [(0, 3), (0, 4, 2, 3)], (0, 4, 2, 3)),
+    ],
+)
+def test_a_scan_of_nothing_gives_the_shape_that_its_items_would_have(opset, node, shapes, expected):
+    body = "num_scan_inputs = 1, body = b (state, item) => (next, u) { next = Neg(state)  u = Add(item, state) }"
+    model = model_of(f"(float[] first, float[] x) => (last, y) {{ last, y = {node.format(body)} }}", opset)
+    outputs = session_of(model).run({"first": normal(*shapes[0]), "x": normal(*shapes[1])})
+    assert (outputs["last"].shape, outputs["y"].shape) == (shapes[0], expected)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    ["Dropout(ones, half, yes)", "Bernoulli(halves)", "RandomUniformLike(ones)", "RandomNormal<shape = [200]>()"],
+)
+@pytest.mark.parametrize("size", ["200", "N"])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "y = {}",
+        "y = If(yes) <then_branch = t () => (a) {{ a = {} }}, else_branch = e () => (b) {{ b = Neg(x) }}>",
+        'y = Loop(two, "") <body = b (int64 i, bool c) => (c, a) {{ a = {} }}>',
+    ],
+)
+def test_what_is_random_is_drawn_in_every_run(draw, size, place):
+    model = model_of(f"""(float[{size}] x) => (y) <float half = {{0.5}}, bool yes = {{1}}, int64 two = {{2}}> {{
+        n = Shape(x)  ones = ConstantOfShape<value = float[1] {{1}}>(n)  halves = Mul(ones, half)
+        {place.format(draw)} }}""")
+    session = session_of(model)
+    draws = np.vstack([session.run({"x": normal(200)})["y"] for _ in range(3)])
+    assert len(np.unique(draws, axis=0)) == len(draws)
+
+
+def test_a_constant_is_computed_only_where_a_run_needs_it():
+    # 32 GiB each.
+    model = model_of("""(float[1] x, bool go) => (size, y) <int64[2] huge = {131072, 65536}> {
+        dead = ConstantOfShape(huge)
+        measured = ConstantOfShape(huge)  negated = Neg(measured)  size = Shape(negated)
+        y = If(go) <else_branch = e () => (same) { same = Neg(x) }, then_branch = t () => (sum) {
+            c = ConstantOfShape(huge)  sum = ReduceSum(c) }> }""")
+    outputs = session_of(model).run({"x": np.float32([2]), "go": np.array(False)})
+    assert (outputs["size"].tolist(), outputs["y"].tolist()) == ([131072, 65536], [-2])
 
 
 def test_an_endless_loop_answers_ctrl_c():

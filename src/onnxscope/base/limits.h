@@ -30,5 +30,8 @@ inline constexpr int64_t kEventTableCells = 250'000'000;
 inline constexpr int64_t kKernelSamples = 100'000'000;
 
 inline constexpr int64_t kTensorBytes = int64_t{64} << 30;
+inline constexpr int64_t kSessionConstantBytes = int64_t{640} << 20;   // enough for VGG-19's weights as ConstantOfShape
+inline constexpr int64_t kSessionConstantGrowth = 32;                  // more bytes, for each one that the file stores
+inline constexpr int64_t kSpeculativeFoldingSteps = int64_t{1} << 28;  // for a constant that a run may never need
 
 }  // namespace onnxscope::limits

@@ -6,6 +6,7 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/ops/control_flow.h"
 #include "onnxscope/ops/rules.h"
+#include "onnxscope/runtime/rehearsal.h"
 
 namespace onnxscope {
 namespace {
@@ -81,13 +82,24 @@ class Body {
     return Tensor::from_ints({&number, 1}, listed ? Shape{1} : Shape{}, type);
   }
 
-  // With no iteration to show an item's shape, it is what the body declares.
-  Tensor stack(size_t output, const std::vector<Tensor>& items, int64_t axis) const {
-    if (!items.empty()) return stack_along(items, axis);
-    Shape shape = declared_shape(scope_.outputs[output]);
-    const int64_t rank = std::ssize(shape) + 1;
-    shape.insert(shape.begin() + (axis >= -rank && axis < rank ? normalize_axis(axis, rank) : 0), 0);
-    return {executor_.program().facts[scope_.outputs[output]].type, std::move(shape)};
+  // The shapes of the results, where no iteration shows them. The shape rules know them, or else the body's
+  // declaration.
+  std::vector<Shape> foresee(std::vector<Fact> arguments) const {
+    std::vector<Shape> shapes;
+    for (const Fact& result : rehearse(executor_, id_, std::move(arguments))) {
+      Shape& shape = shapes.emplace_back(declared_shape(scope_.outputs[shapes.size()]));
+      if (!result.shape) continue;
+      if (shape.size() != result.shape->size()) shape.assign(result.shape->size(), 0);
+      for (size_t axis = 0; axis < shape.size(); ++axis)
+        shape[axis] = std::max<int64_t>((*result.shape)[axis].constant().value_or(shape[axis]), 0);
+    }
+    return shapes;
+  }
+
+  Tensor empty_stack(size_t output, Shape item, int64_t axis) const {
+    const int64_t rank = std::ssize(item) + 1;
+    item.insert(item.begin() + (axis >= -rank && axis < rank ? normalize_axis(axis, rank) : 0), 0);
+    return {executor_.program().facts[scope_.outputs[output]].type, std::move(item)};
   }
 
  private:
@@ -116,26 +128,51 @@ void run_if(Executor& executor, const Node& node) {
   executor.leave_block(branch);
 }
 
+std::vector<Fact> facts_of(const std::vector<Datum>& data) {
+  std::vector<Fact> facts;
+  facts.reserve(data.size());
+  for (const Datum& datum : data) facts.push_back(Fact::of(datum));
+  return facts;
+}
+
 void run_loop(Executor& executor, const Node& node) {
   const Body body(executor, node);
   const size_t carried = node.inputs.size() - 2;
   const int64_t trips = node.has_input(0) ? single_number(executor.read(node.inputs[0]), "the trip count") : INT64_MAX;
   bool going = !node.has_input(1) || single_number(executor.read(node.inputs[1]), "the condition") != 0;
 
-  std::vector<Datum> arguments{Datum(), body.number_for(1, 1, DataType::kBool)}, results;
+  std::vector<Datum> arguments{body.number_for(0, 0, DataType::kInt64), body.number_for(1, 1, DataType::kBool)},
+      results;
   for (size_t i = 0; i < carried; ++i) arguments.push_back(executor.read(node.inputs[i + 2]));
   std::vector<std::vector<Tensor>> scanned(node.outputs.size() - carried);
   for (int64_t trip = 0; trip < trips && going; ++trip) {
     arguments[0] = body.number_for(0, trip, DataType::kInt64);
     body.call(arguments, results);
-    going = !node.has_input(1) || single_number(results[0], "the body's condition") != 0;
+    // Also where the node has no condition, against the specification: exporters write a `break` in a `for` like that.
+    going = single_number(results[0], "the body's condition") != 0;
     for (size_t i = 0; i < carried; ++i) std::swap(arguments[i + 2], results[i + 1]);
     for (size_t i = 0; i < scanned.size(); ++i)
       scanned[i].push_back(tensor_in(results[1 + carried + i], "a scanned output"));
   }
   for (size_t i = 0; i < carried; ++i) executor.write(node.outputs[i], arguments[i + 2]);
-  for (size_t i = 0; i < scanned.size(); ++i)
-    executor.write(node.outputs[carried + i], body.stack(1 + carried + i, scanned[i], 0));
+  const bool unseen = !scanned.empty() && scanned[0].empty();
+  const std::vector<Shape> items = unseen ? body.foresee(facts_of(arguments)) : std::vector<Shape>();
+  for (size_t i = 0, result = 1 + carried; i < scanned.size(); ++i, ++result) {
+    executor.write(node.outputs[carried + i],
+                   unseen ? body.empty_stack(result, items[result], 0) : stack_along(scanned[i], 0));
+  }
+}
+
+// What a Scan's body would be given, were there anything to scan.
+std::vector<Fact> scan_arguments(const ScanLayout& layout, std::span<const Tensor> inputs, bool batched) {
+  std::vector<Fact> arguments;
+  for (const Tensor& input : inputs) {
+    Dims shape = to_dims(std::span(input.shape()).subspan(batched ? 1 : 0));
+    if (const int64_t scanned = std::ssize(arguments) - layout.states; scanned >= 0)
+      shape.erase(shape.begin() + normalize_axis(layout.input_axes[scanned], std::ssize(shape)));
+    arguments.push_back(Fact::tensor(input.type(), std::move(shape)));
+  }
+  return arguments;
 }
 
 // The final states, then the stacked outputs.
@@ -165,9 +202,22 @@ std::vector<Tensor> scan(const Body& body, const ScanLayout& layout, const std::
   std::vector<Tensor> outputs;
   outputs.reserve(layout.states + scanned.size());
   for (int i = 0; i < layout.states; ++i) outputs.push_back(tensor_in(arguments[i], "a state"));
-  for (size_t i = 0; i < scanned.size(); ++i) {
+  const std::vector<Shape> items =
+      length == 0 ? body.foresee(scan_arguments(layout, inputs, false)) : std::vector<Shape>();
+  for (size_t i = 0, result = layout.states; i < scanned.size(); ++i, ++result) {
     if (layout.output_directions[i] != 0) std::ranges::reverse(scanned[i]);
-    outputs.push_back(body.stack(layout.states + i, scanned[i], layout.output_axes[i]));
+    const int64_t axis = layout.output_axes[i];
+    outputs.push_back(length == 0 ? body.empty_stack(result, items[result], axis) : stack_along(scanned[i], axis));
+  }
+  return outputs;
+}
+
+std::vector<Tensor> scan_empty_batch(const Body& body, const ScanLayout& layout, const std::vector<Tensor>& inputs) {
+  std::vector<Shape> items = body.foresee(scan_arguments(layout, inputs, true));
+  std::vector<Tensor> outputs(inputs.begin(), inputs.begin() + layout.states);
+  for (size_t result = layout.states; result < items.size(); ++result) {
+    items[result].insert(items[result].begin(), inputs[layout.states].dim(1));
+    outputs.push_back(body.empty_stack(result, items[result], 0));
   }
   return outputs;
 }
@@ -176,6 +226,7 @@ std::vector<Tensor> scan_each_of_batch(const Body& body, const ScanLayout& layou
   for (const Tensor& input : inputs) {
     require(input.rank() > 0 && input.dim(0) == inputs[0].dim(0), "its inputs differ in their batch sizes");
   }
+  if (inputs[0].dim(0) == 0) return scan_empty_batch(body, layout, inputs);
   std::vector<std::vector<Tensor>> results(layout.states + layout.output_axes.size());
   for (int64_t index = 0; index < inputs[0].dim(0); ++index) {
     std::vector<Tensor> items = inputs;
@@ -184,7 +235,7 @@ std::vector<Tensor> scan_each_of_batch(const Body& body, const ScanLayout& layou
     for (size_t i = 0; i < items.size(); ++i) results[i].push_back(items[i]);
   }
   std::vector<Tensor> outputs(results.size());
-  for (size_t i = 0; i < results.size(); ++i) outputs[i] = body.stack(i, results[i], 0);
+  for (size_t i = 0; i < results.size(); ++i) outputs[i] = stack_along(results[i], 0);
   return outputs;
 }
 

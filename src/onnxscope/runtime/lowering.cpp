@@ -6,6 +6,7 @@
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/ops/constant.h"
 #include "onnxscope/ops/control_flow.h"
+#include "onnxscope/runtime/folding.h"
 
 namespace onnxscope {
 namespace {
@@ -43,15 +44,16 @@ class Lowering {
         graph_(*program.graph),
         operators_(options.operators != nullptr ? *options.operators : OperatorTable::standard()),
         kernels_(options.kernels != nullptr ? *options.kernels : KernelTable::standard()),
+        overrides_initializers_(options.override_initializers),
         refusals_(refusals),
-        folded_readers_(graph_.values().size()) {}
+        folder_(graph_) {}
 
-  void lower_main(bool override_initializers) {
+  void lower_main() {
     const Scope& main = graph_.main();
     load_initializers(main);
     program_.inputs = main.inputs;
     for (const ValueId input : main.inputs) declare_input(input);
-    if (override_initializers) {
+    if (overrides_initializers_) {
       for (const ValueId input : main.defaulted) {
         program_.inputs.push_back(input);
         program_.defaults.emplace_back(program_.facts[input].constant->aligned());
@@ -71,7 +73,28 @@ class Lowering {
   }
 
   void load_initializers(const Scope& scope) {
-    for (const ValueId id : scope.initializers) program_.facts[id] = Fact::of(stored_tensor(graph_.value(id)));
+    for (const ValueId id : scope.initializers) {
+      const Value& value = graph_.value(id);
+      define_stored(id, value.sparse_initializer, [&] { return stored_tensor(value); });
+    }
+  }
+
+  // A sparse tensor is spread out only where its elements are read.
+  void define_stored(ValueId value, const SparseTensorProto* sparse, FunctionRef<Tensor()> load) {
+    if (sparse != nullptr && !folder_.is_read_for_contents(value) && !overrides_initializers_) {
+      program_.facts[value] = Fact::tensor(data_type_from(sparse->values->data_type), to_dims(sparse->dims));
+      return;
+    }
+    program_.facts[value] = Fact::of(load());
+    if (sparse == nullptr) folder_.note_stored(*program_.facts[value].constant);
+  }
+
+  void lower_constant(const Node& node) {
+    if (!node.has_output(0)) return;
+    const Attributes attributes(node);
+    const AttributeProto* sparse = attributes.find("sparse_value");
+    define_stored(node.outputs[0], sparse != nullptr ? &*sparse->sparse_tensor : nullptr,
+                  [&] { return constant_value(attributes); });
   }
 
   // A size that is not known gets a symbol, so that fusion can tell where it recurs.
@@ -102,10 +125,7 @@ class Lowering {
   }
 
   void lower_node(const Node& node) {
-    if (node.is("Constant") && node.outputs.size() == 1) {
-      if (node.has_output(0)) program_.facts[node.outputs[0]] = Fact::of(constant_value(Attributes(node)));
-      return;
-    }
+    if (node.is("Constant") && node.outputs.size() == 1) return lower_constant(node);
     if (is_zip_map(node)) return lower_zip_map(node);
     Step step{.node = &node, .op = operators_.find(node), .sources = {node.id}};
     if (step.op == nullptr) unsupported("the operator is unknown");
@@ -124,7 +144,7 @@ class Lowering {
       folded = folded && outputs[i].constant;
       define(node.outputs[i], std::move(outputs[i]));
     }
-    if (folded) return forget_spent_inputs(node);
+    if (folded) return folder_.forget_spent_inputs(node, program_.facts);
     for (const ValueId output : node.outputs) {
       if (output != kAbsent) program_.facts[output].constant = nullptr;
     }
@@ -144,40 +164,16 @@ class Lowering {
     lower_node(identity);
   }
 
-  // Keeps the memory of a chain of folded weights to that of its last link.
-  void forget_spent_inputs(const Node& node) {
-    for (const ValueId input : node.inputs) {
-      if (input == kAbsent || graph_.value(input).is_output) continue;
-      if (++folded_readers_[input] == graph_.consumers(input).size()) program_.facts[input].constant = nullptr;
-    }
-  }
-
-  static std::vector<Fact> infer_and_fold(const Step& step, std::span<const Fact* const> inputs) {
+  std::vector<Fact> infer_and_fold(const Step& step, std::span<const Fact* const> inputs) {
     std::vector<Fact> outputs(step.node->outputs.size());
     OpContext context(*step.node, inputs, outputs);
     try {
       infer_outputs(*step.op, context);
-      const auto is_constant = [](const Fact* input) { return input == nullptr || input->constant; };
-      if (!step.op->random && std::ranges::all_of(inputs, is_constant)) {
-        fold(step, inputs, outputs);
-      } else if (step.op->values != nullptr) {
-        step.op->values(context);
-      }
+      if (!folder_.fold(step, inputs, outputs) && step.op->values != nullptr) step.op->values(context);
     } catch (const NotKnown&) {
       return outputs;  // with their types; a run will tell the rest
     }
     return outputs;
-  }
-
-  static void fold(const Step& step, std::span<const Fact* const> inputs, std::vector<Fact>& outputs) {
-    try {
-      const std::vector<Datum> results = evaluate(*step.row, *step.node, inputs, outputs);
-      for (size_t i = 0; i < results.size(); ++i) {
-        if (outputs[i].kind == Fact::Kind::kTensor && step.node->has_output(i)) outputs[i] = Fact::of(results[i]);
-      }
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kBadInput) throw;  // a bad index is an error only for a run that reaches it
-    }
   }
 
   std::vector<Fact> lower_control(const Step& step, std::span<const Fact* const> inputs) {
@@ -251,8 +247,9 @@ class Lowering {
   const Graph& graph_;
   const OperatorTable& operators_;
   const KernelTable& kernels_;
+  bool overrides_initializers_;
   Refusals& refusals_;
-  std::vector<uint32_t> folded_readers_;
+  ConstantFolder folder_;
   int64_t symbols_ = 0;
 };
 
@@ -280,7 +277,7 @@ Program lower(std::shared_ptr<const Graph> graph, const RuntimeSessionOptions& o
   Program program{.graph = std::move(graph)};
   program.blocks.resize(program.graph->scopes().size());
   program.facts.resize(program.graph->values().size());
-  Lowering(program, options, refusals).lower_main(options.override_initializers);
+  Lowering(program, options, refusals).lower_main();
   return program;
 }
 

@@ -7,6 +7,7 @@
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/limits.h"
+#include "onnxscope/ops/generators.h"
 #include "onnxscope/runtime/memory_plan.h"
 #include "onnxscope/runtime/views.h"
 
@@ -88,7 +89,7 @@ class Planner {
     for (size_t i = 0; i < outputs.size(); ++i) {
       call.outputs.push_back(node.has_output(i) ? &plan_.data.emplace_back(std::move(outputs[i])) : nullptr);
     }
-    if (follows_from_shapes(call)) {
+    if (follows_from_shapes(call) && !draws_at_random(*step.op, node, facts)) {
       compute_now(call);
     } else if (!add_as_view(call)) {
       add_as_call(std::move(call));
@@ -130,8 +131,7 @@ class Planner {
       return output == nullptr || output->tensor.size() <= limits::kFoldedElements;
     };
     if (reads_only_shape(*call.step->node)) return true;
-    return !call.step->op->random && std::ranges::all_of(inputs_, is_known) &&
-           std::ranges::all_of(call.outputs, is_small);
+    return std::ranges::all_of(inputs_, is_known) && std::ranges::all_of(call.outputs, is_small);
   }
 
   void compute_now(const Plan::Call& call) {
