@@ -248,6 +248,32 @@ def test_a_constant_is_computed_only_where_a_run_needs_it():
     assert (outputs["size"].tolist(), outputs["y"].tolist()) == ([131072, 65536], [-2])
 
 
+def test_constants_are_folded_in_subgraphs_too():
+    model = model_of("""(float[2] x, int64 count) => (y) <int64[2] whole = {1, 4}> {
+        y = Loop(count, "", x) <body = b (int64 i, bool c, before) => (c, after) {
+            real = Cast<to = 1>(whole)  roots = Sqrt(real)  after = Add(before, roots) }> }""")
+    session = session_of(model)
+    assert [kernel.op_type for kernel in session.kernels] == ["Loop", "Add"]
+    assert session.run({"x": np.float32([0, 1]), "count": np.array(3)})["y"].tolist() == [3, 7]
+
+
+def test_a_value_that_is_only_measured_takes_no_memory():
+    model = model_of("""(float[N] x) => (size, y) <int64[1] huge = {4000000000}> {
+        n = Shape(x)  count = Mul(n, huge)  c = ConstantOfShape<value = int32[1] {1}>(count)
+        ends_the_plan = NonZero(x)  size = Size(c)  y = CastLike(ends_the_plan, c) }""")
+    outputs = session_of(model).run({"x": np.float32([0, 1, 2])})
+    assert (outputs["size"], outputs["y"].dtype, outputs["y"].tolist()) == (12_000_000_000, np.int32, [[1, 2]])
+
+
+def test_a_sparse_constant_is_spread_out_only_for_its_elements():
+    model = onnx.load_from_string(model_of("(float[3] x) => (size, y) { size = Shape(huge)  y = Add(x, small) }"))
+    for name, length in ("huge", 1 << 33), ("dead", 1 << 33), ("small", 3):
+        parts = onnx.numpy_helper.from_array(np.float32([7]), name), onnx.numpy_helper.from_array(np.int64([1]))
+        model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(*parts, [length]))
+    outputs = session_of(model.SerializeToString()).run({"x": np.float32([1, 1, 1])})
+    assert (outputs["size"].tolist(), outputs["y"].tolist()) == ([1 << 33], [1, 8, 1])
+
+
 def test_an_endless_loop_answers_ctrl_c():
     endless = model_of("""(float x) => (float y) {
         y = Loop("", "", x) <body = b (int64 i, bool go, float a) => (bool go, float a) {}> }""")

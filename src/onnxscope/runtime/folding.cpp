@@ -17,6 +17,12 @@ int64_t bytes_held_by(const Tensor& tensor) {
   return bytes;
 }
 
+int64_t bytes_held_by(std::span<const Fact* const> constants) {
+  int64_t bytes = 0;
+  for (const Fact* fact : constants) bytes += fact != nullptr ? bytes_held_by(*fact->constant) : 0;
+  return bytes;
+}
+
 // A size that only the data tells is taken to be that of the largest input.
 int64_t expected_elements(const Fact& output, std::span<const Fact* const> inputs) {
   if (const std::optional<int64_t> stated = output.elements().constant()) return *stated;
@@ -25,9 +31,14 @@ int64_t expected_elements(const Fact& output, std::span<const Fact* const> input
   return largest;
 }
 
-bool is_quick(const Step& step, std::span<const Fact* const> inputs, std::span<Fact> outputs) {
-  const Cost cost = step.op->cost(OpContext(*step.node, inputs, outputs));
-  return !surely_less(limits::kSpeculativeFoldingSteps, cost.macs + cost.other_flops);
+// Where the cost is not known, the output's size depends on the data, and the work is that of reading it.
+bool is_quick(const Operator& op, const OpContext& context) {
+  try {
+    const Cost cost = op.cost(context);
+    return !surely_less(limits::kSpeculativeFoldingSteps, cost.macs + cost.other_flops);
+  } catch (const NotKnown&) {
+    return true;
+  }
 }
 
 }  // namespace
@@ -46,9 +57,9 @@ void ConstantFolder::find_needs(const Scope& scope, Need of_outputs) {
   for (const ValueId output : scope.outputs) raise(output, of_outputs);
   for (size_t left = scope.nodes.size(); left > 0; --left) {
     const Node& node = graph_.node(scope.nodes[left - 1]);
-    const Need need = std::min(need_for(node), reads_only_shape(node) ? Need::kShape : Need::kContents);
-    for (const ValueId input : node.inputs) {
-      if (input != kAbsent) raise(input, need);
+    const Need need = need_for(node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.has_input(i)) raise(node.inputs[i], reads_contents(node, i) ? need : std::min(need, Need::kShape));
     }
     for (const Attribute& attribute : node.attributes) {
       if (attribute.subgraph != kAbsent) find_needs(graph_.scope(attribute.subgraph), need);
@@ -72,31 +83,33 @@ bool ConstantFolder::is_read_for_contents(ValueId value) const {
   return graph_.value(value).is_output || !std::ranges::all_of(graph_.consumers(value), only_measures);
 }
 
-bool ConstantFolder::is_worth_folding(const Step& step, std::span<const Fact* const> inputs,
-                                      std::span<Fact> outputs) const {
+bool ConstantFolder::is_worth_folding(const Step& step, const OpContext& context,
+                                      std::span<const Fact* const> inputs) const {
   const Node& node = *step.node;
   const Need need = need_for(node);
   if (need == Need::kNothing) return false;
   Dim bytes;
   bool like_shapes = true;
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  for (int i = 0; i < context.output_count(); ++i) {
     if (!node.has_output(i)) continue;
-    const int64_t elements = expected_elements(outputs[i], inputs);
-    const bool numeric = bit_width(outputs[i].type) > 0;
+    const Fact& output = context.output(i);
+    const int64_t elements = expected_elements(output, inputs);
+    const bool numeric = bit_width(output.type) > 0;
     like_shapes = like_shapes && numeric && elements <= limits::kFoldedElements;
-    bytes += numeric ? byte_size(outputs[i].type, elements) : Dim(elements) * sizeof(std::string);
+    bytes += numeric ? byte_size(output.type, elements) : Dim(elements) * sizeof(std::string) + bytes_held_by(inputs);
   }
   if (!like_shapes && (need == Need::kShape || surely_less(spare_bytes_, bytes))) return false;
   const bool every_run_needs_it = need == Need::kContents && node.scope == kMainScope;
-  return every_run_needs_it || is_quick(step, inputs, outputs);
+  return every_run_needs_it || is_quick(*step.op, context);
 }
 
-bool ConstantFolder::fold(const Step& step, std::span<const Fact* const> inputs, std::span<Fact> outputs) {
+bool ConstantFolder::fold(const Step& step, const OpContext& context, std::span<const Fact* const> inputs,
+                          std::span<Fact> outputs) {
   const Node& node = *step.node;
   const auto is_constant = [](const Fact* input) { return input == nullptr || input->constant; };
   if (!std::ranges::all_of(inputs, is_constant) || draws_at_random(*step.op, node, inputs)) return false;
   try {
-    if (!is_worth_folding(step, inputs, outputs)) return false;
+    if (!is_worth_folding(step, context, inputs)) return false;
   } catch (const Error&) {
     return false;  // too large even to count
   }

@@ -19,8 +19,8 @@ class ConstantFolder {
   // Whether a step that could run takes more from the value than its shape.
   bool is_read_for_contents(ValueId value) const;
 
-  // Given the outputs' facts by the shape rule, sets their contents. False where it declines.
-  bool fold(const Step& step, std::span<const Fact* const> inputs, std::span<Fact> outputs);
+  // Once the shape rule has run in `context`, which is over these inputs and outputs. False where it declines.
+  bool fold(const Step& step, const OpContext& context, std::span<const Fact* const> inputs, std::span<Fact> outputs);
   // For a node that will not run. Lets go of the inputs that only such nodes read, which keeps the memory of a chain of
   // folded weights to that of its last link.
   void forget_spent_inputs(const Node& node, std::vector<Fact>& facts);
@@ -31,7 +31,7 @@ class ConstantFolder {
 
   void find_needs(const Scope& scope, Need of_outputs);
   Need need_for(const Node& node) const;
-  bool is_worth_folding(const Step& step, std::span<const Fact* const> inputs, std::span<Fact> outputs) const;
+  bool is_worth_folding(const Step& step, const OpContext& context, std::span<const Fact* const> inputs) const;
 
   const Graph& graph_;
   std::vector<Need> needs_;  // these three by value

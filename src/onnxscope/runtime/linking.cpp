@@ -167,6 +167,26 @@ void find_block_lifetimes(Program& program, ScopeId id) {
   }
 }
 
+void find_measured_steps(Program& program) {
+  std::vector<bool> opened(program.facts.size());
+  for (const Scope& scope : program.graph->scopes()) {
+    for (const ValueId output : scope.outputs) opened[output] = true;
+  }
+  for (const Block& block : program.blocks) {
+    for (const Step& step : block.steps) {
+      const Node& node = *step.node;
+      for (const ValueId captured : node.captured) opened[captured] = true;
+      for (size_t i = 0; i < node.inputs.size(); ++i) {
+        if (node.has_input(i) && reads_contents(node, i)) opened[node.inputs[i]] = true;
+      }
+    }
+  }
+  const auto is_opened = [&](ValueId output) { return output != kAbsent && opened[output]; };
+  for (Block& block : program.blocks) {
+    for (Step& step : block.steps) step.only_measured = std::ranges::none_of(step.node->outputs, is_opened);
+  }
+}
+
 }  // namespace
 
 void make_kernels(Program& program, Refusals& refusals) { Linker(program, refusals).link(); }
@@ -174,6 +194,7 @@ void make_kernels(Program& program, Refusals& refusals) { Linker(program, refusa
 void find_lifetimes(Program& program) {
   program.last_reader.assign(program.facts.size(), Program::kOutlivesBlock);
   for (ScopeId scope = 0; scope < std::ssize(program.blocks); ++scope) find_block_lifetimes(program, scope);
+  find_measured_steps(program);
 }
 
 }  // namespace onnxscope

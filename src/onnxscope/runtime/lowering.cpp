@@ -169,7 +169,7 @@ class Lowering {
     OpContext context(*step.node, inputs, outputs);
     try {
       infer_outputs(*step.op, context);
-      if (!folder_.fold(step, inputs, outputs) && step.op->values != nullptr) step.op->values(context);
+      if (!folder_.fold(step, context, inputs, outputs) && step.op->values != nullptr) step.op->values(context);
     } catch (const NotKnown&) {
       return outputs;  // with their types; a run will tell the rest
     }

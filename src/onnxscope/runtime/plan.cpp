@@ -91,6 +91,8 @@ class Planner {
     }
     if (follows_from_shapes(call) && !draws_at_random(*step.op, node, facts)) {
       compute_now(call);
+    } else if (step.only_measured) {
+      add_without_elements(call);
     } else if (!add_as_view(call)) {
       add_as_call(std::move(call));
     }
@@ -142,6 +144,12 @@ class Planner {
     call.step->kernel(kernel_call);
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       if (const Datum* output = call.outputs[i]) define({call.step->node->outputs[i], Fact::of(*output), output});
+    }
+  }
+
+  void add_without_elements(const Plan::Call& call) {
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (Datum* output = call.outputs[i]) define_at(call.step->node->outputs[i], *output, memory_.allocate(0, now_));
     }
   }
 

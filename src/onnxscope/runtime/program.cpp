@@ -24,6 +24,11 @@ void for_each_read(const Node& node, FunctionRef<void(ValueId)> visit) {
   for (const ValueId captured : node.captured) visit(captured);
 }
 
+bool reads_contents(const Node& node, size_t input) {
+  if (node.is("CastLike")) return input == 0;
+  return !reads_only_shape(node) && !node.is("RandomNormalLike") && !node.is("RandomUniformLike");
+}
+
 std::optional<Shape> fixed_shape(const Fact& fact) {
   if (fact.kind != Fact::Kind::kTensor || !fact.shape) return std::nullopt;
   return to_constants(*fact.shape);

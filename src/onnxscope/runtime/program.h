@@ -31,6 +31,7 @@ struct Step {
   int32_t id = 0;  // among the steps of every block
   Kernel kernel;
   bool plannable = false;      // it has a kernel, and takes and gives only tensors of numbers
+  bool only_measured = false;  // its readers take only the types and shapes of its outputs
   std::vector<ValueId> dying;  // the block's values that nothing reads after this step
 };
 
@@ -71,6 +72,8 @@ void for_each_read(const Node& node, FunctionRef<void(ValueId)> visit);
 
 // Whether it reads nothing of its input but the shape.
 inline bool reads_only_shape(const Node& node) { return node.is("Shape") || node.is("Size"); }
+// Whether it takes more from that input than its type and shape.
+bool reads_contents(const Node& node, size_t input);
 
 inline bool is_zip_map(const Node& node) { return node.domain == kOnnxMl && node.op_type == "ZipMap"; }
 

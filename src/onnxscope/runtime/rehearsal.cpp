@@ -19,6 +19,12 @@ class Rehearsal : public Surroundings {
 
   void set_executions(ScopeId /*subgraph*/, const Dim& /*count*/) override {}
 
+  // Only shapes are wanted: nothing is counted, and nothing dear is computed.
+  bool trips_may_differ(ScopeId /*body*/, int64_t /*trips*/) const { return false; }
+  bool count_trip(ScopeId /*body*/) { return false; }
+  const Tensor* demand(ValueId value) { return fact_of(value).constant.get(); }
+  void warn(const Node& /*node*/, std::string_view /*kind*/, std::string_view /*message*/) {}
+
   std::vector<Fact> infer(ScopeId subgraph, std::vector<Fact> inputs) override {
     check_interrupt();
     const Scope& scope = program_.graph->scope(subgraph);
