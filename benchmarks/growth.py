@@ -9,7 +9,7 @@ import numpy as np
 
 from cost import chain, unary_chain
 from harness import COMMAND, cached, print_setting, print_table, whole_process
-from onnxscope.onnx import helper, numpy_helper, save
+from onnxscope.onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper, save
 
 
 def biases(count: int) -> Path:
@@ -23,8 +23,63 @@ def biases(count: int) -> Path:
     return cached(f"growth/biases-{count}.onnx", make)
 
 
-def trace(kernels: int, runs: int) -> Path:
-    """Of unary_chain(kernels)."""
+def model_file(name: str, count: int, build: Callable[[], ModelProto]) -> Path:
+    return cached(f"growth/{name}-{count}.onnx", lambda path: save(build(), path))
+
+
+def model_of(nodes: list[NodeProto], inputs: dict[str, list[int | str]], outputs: list[str]) -> ModelProto:
+    given = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in inputs.items()]
+    results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
+    graph = helper.make_graph(nodes, "growth", given, results)
+    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 18)])
+
+
+def fan(count: int, summed: bool) -> Path:
+    """Readers of one tensor, whose results are summed or are all outputs."""
+
+    def build() -> ModelProto:
+        names = [f"a{i}" for i in range(count)]
+        nodes = [helper.make_node("Exp", ["x"], [name]) for name in names]
+        total = [helper.make_node("Sum", names, ["y"])] if summed else []
+        return model_of(nodes + total, {"x": [1, 8]}, ["y"] if summed else names)
+
+    return model_file("consumers" if summed else "outputs", count, build)
+
+
+def named_dimensions(count: int) -> Path:
+    def build() -> ModelProto:
+        inputs: dict[str, list[int | str]] = {f"x{i}": [f"n{i}", 8] for i in range(count)}
+        return model_of([helper.make_node("Concat", list(inputs), ["y"], axis=0)], inputs, ["y"])
+
+    return model_file("dimensions", count, build)
+
+
+def concats(count: int) -> Path:
+    """Each appends nothing, so that the bytes to move grow no faster than the nodes."""
+
+    def build() -> ModelProto:
+        nodes = [helper.make_node("Concat", [f"t{i}", "none"], [f"t{i + 1}"], axis=0) for i in range(count)]
+        return model_of(nodes, {"t0": [1, 8], "none": [0, 8]}, [f"t{count}"])
+
+    return model_file("concats", count, build)
+
+
+def calls(count: int) -> Path:
+    """Of a function with one Relu. No node has a name."""
+
+    def build() -> ModelProto:
+        model = chain([helper.make_node("F", [f"t{i}"], [f"t{i + 1}"], domain="f") for i in range(count)], [1, 64], [])
+        body = [helper.make_node("Relu", ["a"], ["b"])]
+        model.functions.append(helper.make_function("f", "F", ["a"], ["b"], body, list(model.opset_import)))
+        model.opset_import.add(domain="f", version=1)
+        return model
+
+    return model_file("calls", count, build)
+
+
+def trace(kernels: int, runs: int, inlined: bool = False) -> Path:
+    """Of unary_chain(kernels), or of calls(kernels), whose nodes onnxruntime numbers after the calls."""
+    stem, first = ("Relu_", kernels) if inlined else ("n", 0)
 
     def event(category: str, name: str, start: int, duration: int, **arguments: object) -> str:
         fields = {"cat": category, "pid": 1, "tid": 1, "dur": duration, "ts": start, "ph": "X", "name": name}
@@ -36,13 +91,13 @@ def trace(kernels: int, runs: int) -> Path:
         events = []
         for start in range(0, runs * (kernels + 1) * 10, (kernels + 1) * 10):
             events += [
-                event("Node", f"n{i}_kernel_time", start + 10 * i + 1, 5, node_index=str(i), **details)
-                for i in range(kernels)
+                event("Node", f"{stem}{index}_kernel_time", start + 10 * i + 1, 5, node_index=str(index), **details)
+                for i, index in enumerate(range(first, first + kernels))
             ]
             events.append(event("Session", "model_run", start, kernels * 10))
         path.write_text("[\n" + ",\n".join(events) + "\n]\n")
 
-    return cached(f"growth/trace-{kernels}x{runs}.json", make)
+    return cached(f"growth/trace-{kernels}x{runs}{'-inlined' if inlined else ''}.json", make)
 
 
 def cases(out: Path) -> list[tuple[str, int, Callable[[int], list[object]]]]:
@@ -56,6 +111,11 @@ def cases(out: Path) -> list[tuple[str, int, Callable[[int], list[object]]]]:
         ("`convert` to external data, tensors", 10_000, lambda n: ["convert", biases(n), out / "a", "--external-data"]),
         ("`profile`, tensors", 10_000, lambda n: ["profile", biases(n), *builtin, *few]),
         ("`trace --model`, kernels", 10_000, lambda n: ["trace", trace(n, 3), "--model", unary_chain(n)]),
+        ("`trace --model`, unnamed calls", 5_000, lambda n: ["trace", trace(n, 3, True), "--model", calls(n)]),
+        ("`cost`, outputs", 5_000, lambda n: ["cost", fan(n, summed=False)]),
+        ("`cost`, named dimensions", 5_000, lambda n: ["cost", named_dimensions(n)]),
+        ("`profile`, consumers of one tensor", 5_000, lambda n: ["profile", fan(n, summed=True), *builtin, *few]),
+        ("`profile`, chained Concats", 5_000, lambda n: ["profile", concats(n), *builtin, *few]),
         ("`trace`, runs", 10_000, lambda n: ["trace", trace(5, n)]),
         ("`profile`, runs", 10_000, lambda n: ["profile", unary_chain(5), *builtin, "--runs", n]),
     ]

@@ -21,7 +21,8 @@ Report analyze_model(nb::handle model, nb::handle inputs, bool symbolic, nb::han
   return report;
 }
 
-// The report, and a GraphProto with the shape of every node's output in its value_info.
+// The report, and a GraphProto with the shape of every node's output in its value_info, and with the inputs for which
+// those hold.
 nb::tuple analyze_with_shapes(nb::handle model, nb::handle inputs) {
   const InputOptions options = input_options_from(inputs);
   Report report;
@@ -31,7 +32,7 @@ nb::tuple analyze_with_shapes(nb::handle model, nb::handle inputs) {
     report = cost_report(analysis, path);
     *shaped = *graph->model().graph;
     shaped->output.clear();
-    annotate(*shaped, *graph, analysis.concrete.inference.facts);
+    write_shapes(*shaped, analysis, operators);
   });
   return nb::make_tuple(std::move(report), to_python(shaped));
 }

@@ -229,3 +229,34 @@ def test_report_survives_saving_and_pickling(tmp_path):
     report.save(tmp_path / "report.json")
     assert onnxscope.Report.load(tmp_path / "report.json").to_dict() == report.to_dict()
     assert str(pickle.loads(pickle.dumps(report))) == str(report)
+
+
+@pytest.mark.parametrize("batch", [1, 5])
+def test_a_squeeze_without_axes_costs_the_formula_only_where_macs_follow(batch):
+    text = "g (float[batch, 3] x) => (y) {{ a = MatMul(x, w) b = Squeeze(a) y = {} }}"
+    harmless, contracting = (model_of(text.format(last), w=ones(3, 3)) for last in ("Softmax(b)", "MatMul(b, w)"))
+    assert cost.analyze(harmless, dims={"batch": batch}).totals.macs_formula == "9*batch"
+    assert not cost.analyze(contracting, dims={"batch": batch}).totals.get("macs_formula")
+
+
+@pytest.mark.parametrize("domain", ["qonnx.custom_op.general", "finn.custom_op.general", "onnx.brevitas"])
+@pytest.mark.parametrize(
+    ("node", "params"),
+    [
+        ("Quant(w, s, z, bits)", 14),
+        ("IntQuant(w, s, z, bits)", 14),
+        ("Trunc(w, s, z, bits, bits)", 14),
+        ("BipolarQuant(w, s)", 13),
+    ],
+)
+def test_qonnx_quantisers_keep_their_shapes(domain, node, params):
+    text = f"""g (float[2, 3] x) => (y) <float s = {{1}}, float z = {{0}}, float bits = {{4}}> {{
+        q = {domain}.{node} y = MatMul(x, q) }}"""
+    report = cost.analyze(model_of(text, w=ones(3, 4)))
+    assert (report.totals.macs, report.nodes[1].params, report.totals.uncounted_nodes) == (24, params, 0)
+
+
+@pytest.mark.parametrize("versions", [(11, 18), (18, 11)])
+def test_a_domain_imported_twice_has_the_higher_version(versions):
+    header = '<ir_version: 10, opset_import: ["" : {}, "" : {}]>'.format(*versions)
+    checker.check_model(parser.parse_model(header + "g (float[2] x) => (float[2] y) { y = Mish(x) }"))

@@ -32,9 +32,9 @@ def text_model(folder, text):
     return path
 
 
-def doubling_functions(levels):
+def doubling_functions(levels, leaf="c = Abs(a)"):
     calls = [f"{FUNCTION} F{i} (a) => (c) {{ b = f.F{i + 1}(a) c = f.F{i + 1}(b) }}" for i in range(levels)]
-    return f"g (float[2] x) => (y) {{ y = f.F0(x) }} {' '.join(calls)} {FUNCTION} F{levels} (a) => (c) {{ c = Abs(a) }}"
+    return f"g (float[2] x) => (y) {{ y = f.F0(x) }} {' '.join(calls)} {FUNCTION} F{levels} (a) => (c) {{ {leaf} }}"
 
 
 def nested_branches(levels):
@@ -54,6 +54,8 @@ def nested_loops(levels):
 MODELS = {
     "recursion": (f"g (float[2] x) => (y) {{ y = f.F(x) }} {FUNCTION} F (a) => (b) {{ b = f.F(a) }}", "100"),
     "expansion": (doubling_functions(60), "1000000"),
+    "long name": (doubling_functions(17, f"[{'n' * 50000}] c = Abs(a)"), "256 MiB"),
+    "long list": (doubling_functions(16, f"k = Constant<value_ints = [{'1,' * 9999}1]>() c = Abs(a)"), "256 MiB"),
     "nesting": (nested_branches(5000), "nest"),
     "cycle": ("g (float[2] x) => (y) { [first] a = Add(x, y) [second] y = Abs(a) }", "cycle"),
     "input listed twice": ("g (float[1] x, float[1] x) => (y) <float[1] x = {1}> { y = Abs(x) }", "'x'"),
@@ -89,6 +91,32 @@ def test_a_huge_value_is_counted_but_neither_folded_nor_allocated(tmp_path):
     model = text_model(tmp_path, f"g () => (y) <int64[1] n = {{{2**40}}}> {{ [fill] y = ConstantOfShape(n) }}")
     assert "4 TiB" in run_capped("cost", model, status=0).stdout.replace(".00", "")
     assert "'fill'" in run_capped("profile", model, "--engine", "builtin").stderr
+
+
+def all_pairs(letters):
+    terms = [a + b for i, a in enumerate(letters) for b in letters[:i]]
+    return f'Einsum<equation = "{",".join(terms)}->">({",".join(["m"] * len(terms))})'
+
+
+DOUBLING = " ".join(f"t{i + 1} = StringConcat(t{i}, t{i})" for i in range(50))
+DEAR = {
+    "strings": f'g () => (y) <string t0 = {{"ab"}}> {{ {DOUBLING} y = Identity(t50) }}',
+    "contraction": f"""g () => (y) <int64[2] s = {{20, 20}}> {{
+        m = ConstantOfShape(s) total = {all_pairs("abcdefghij")} y = NonZero(total) }}""",
+    "small values": doubling_functions(
+        15,
+        "s = Constant<value_ints = [4096]>() k = ConstantOfShape<value = int64[1] {1}>(s)"
+        " j = Neg(k) l = Neg(j) m = Neg(l) c = Abs(a)",
+    ),
+    "masks": doubling_functions(
+        12, "s = Constant<value_ints = [4000000]>() k = ConstantOfShape(s) j = NonZero(k) c = Abs(a)"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DEAR)
+def test_folding_stops_at_its_budget(tmp_path, name):
+    assert run_capped("cost", text_model(tmp_path, DEAR[name]), status=0).stdout
 
 
 def test_a_formula_that_explodes_is_left_out(tmp_path):

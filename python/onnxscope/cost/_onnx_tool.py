@@ -1,5 +1,6 @@
 """The original interface of onnx-tool, on onnxscope's analysis."""
 
+import json
 import math
 import os
 import warnings
@@ -18,7 +19,9 @@ from onnxscope._report import Report
 from onnxscope._tables import Record
 from onnxscope.onnx._interchange import as_ours
 
-_LARGEST_COPIED = 65536  # elements: analysis reads no larger tensor
+_LARGEST_COPIED = 65536  # elements: analysis reads a larger tensor only if a shape depends on it
+_MASK_TYPES = (TensorProto.BOOL, TensorProto.INT64)
+_OPEN_SHAPE = "\nShape before graph_profile: "  # in an input's doc_string, so that a later call can give other sizes
 
 NodeMap = dict[str, dict[str, Any]]
 
@@ -32,7 +35,7 @@ def create_ndarray_int64(shape: int | Sequence[int]) -> NDArray[np.int64]:
 
 
 def _light_tensor(tensor: Any) -> Any:
-    if math.prod(tensor.dims) <= _LARGEST_COPIED:
+    if math.prod(tensor.dims) <= _LARGEST_COPIED or tensor.data_type in _MASK_TYPES:
         return as_ours(tensor)
     return TensorProto(
         name=tensor.name, dims=tensor.dims, data_type=tensor.data_type, data_location=TensorProto.EXTERNAL
@@ -47,23 +50,67 @@ def _light_attribute(attribute: Any) -> Any:
     return as_ours(attribute)
 
 
+def _light_node(node: Any) -> NodeProto:
+    fields = ("name", "op_type", "domain", "overload", "input", "output")
+    return NodeProto(
+        **{field: getattr(node, field) for field in fields if hasattr(node, field)},
+        attribute=[_light_attribute(attribute) for attribute in node.attribute],
+    )
+
+
 def _light_graph(graph: Any) -> GraphProto:
     """The onnx package's graph as one of ours, without the contents of its big weights."""
     if isinstance(graph, GraphProto):
         return graph
-    nodes = [
-        NodeProto(
-            **{field: getattr(node, field) for field in ("name", "op_type", "domain", "input", "output")},
-            attribute=[_light_attribute(attribute) for attribute in node.attribute],
-        )
-        for node in graph.node
-    ]
     lists = ("input", "output", "value_info", "sparse_initializer")
     return GraphProto(
-        node=nodes,
+        node=[_light_node(node) for node in graph.node],
         initializer=[_light_tensor(tensor) for tensor in graph.initializer],
         **{field: [as_ours(item) for item in getattr(graph, field)] for field in lists},
     )
+
+
+def _light_model(model: Any) -> ModelProto:
+    functions = [as_ours(function) for function in model.functions]
+    opsets = [as_ours(opset) for opset in model.opset_import]
+    return ModelProto(graph=_light_graph(model.graph), functions=functions, opset_import=opsets)
+
+
+def _sizes(info: Any) -> list[int | str] | None:
+    tensor = info.type.tensor_type
+    if not tensor.HasField("shape"):
+        return None
+    return [dim.dim_value if dim.HasField("dim_value") else dim.dim_param for dim in tensor.shape.dim]
+
+
+def _set_sizes(info: Any, sizes: Sequence[int | str] | None) -> None:
+    tensor = info.type.tensor_type
+    if sizes is None:
+        tensor.ClearField("shape")
+        return
+    tensor.shape.SetInParent()
+    for axis, size in enumerate(sizes):
+        dim = tensor.shape.dim[axis] if axis < len(tensor.shape.dim) else tensor.shape.dim.add()
+        dim.ClearField("dim_value")
+        if size != "":
+            setattr(dim, "dim_value" if isinstance(size, int) else "dim_param", size)
+
+
+def _reopen(info: Any) -> None:
+    """Undoes `_fix`."""
+    if _OPEN_SHAPE in info.doc_string:
+        info.doc_string, _, sizes = info.doc_string.rpartition(_OPEN_SHAPE)
+        _set_sizes(info, json.loads(sizes))
+
+
+def _fix(info: Any, sizes: Sequence[int | str] | None) -> None:
+    _reopen(info)
+    before = _sizes(info)
+    if sizes is not None and before is not None:
+        sizes = [new if isinstance(new, int) else old for new, old in zip(sizes, before, strict=True)]
+    if sizes != before:
+        info.doc_string += _OPEN_SHAPE + json.dumps(before)
+        _set_sizes(info, sizes)
 
 
 def _first_shape(values: Sequence[Record]) -> tuple[Any, ...] | None:
@@ -97,14 +144,24 @@ def _node_map(report: Report) -> NodeMap:
 
 
 def graph_profile(graph: Any, inputs: Values = None) -> tuple[int, int, NodeMap]:
-    """Returns `(macs, params, node_map)`, and writes the inferred shapes into `graph.value_info`.
+    """Returns `(macs, params, node_map)` for a graph or a model. Only a model brings its local functions.
 
+    It writes the inferred shapes into the graph's `value_info`, and fixes the sizes of the inputs that are given.
     A node whose MACs are unknown has `None`; a warning says why, and the total leaves it out.
     """
-    data, shaped = native.analyze_with_shapes(ModelProto(graph=_light_graph(graph)), input_options(values=inputs))
+    is_model = hasattr(graph, "graph")
+    model = _light_model(graph) if is_model else ModelProto(graph=_light_graph(graph))
+    graph = graph.graph if is_model else graph
+    for info in model.graph.input:
+        _reopen(info)
+    data, shaped = native.analyze_with_shapes(model, input_options(values=inputs))
     report = Report(data)
     for warning in report.warnings:
-        warnings.warn(warning.message, stacklevel=2)
+        may_be_call = warning.kind == "unknown-operator" and not is_model
+        hint = ". If it is a local function, give graph_profile the model instead of its graph" if may_be_call else ""
+        warnings.warn(warning.message + hint, stacklevel=2)
+    for info, given in zip(graph.input, shaped.input, strict=True):
+        _fix(info, _sizes(given))
     del graph.value_info[:]
     for info in shaped.value_info:
         graph.value_info.add().ParseFromString(info.SerializeToString())

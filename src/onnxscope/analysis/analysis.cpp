@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnxscope/analysis/tally.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 
@@ -42,11 +43,16 @@ void choose_dearer_branches(const Graph& graph, Inference& inference, std::vecto
                                                     list_of(choices, 3))});
 }
 
-std::vector<Dim> count_runs(const Graph& graph, const Inference& inference) {
-  std::vector<Dim> runs = inference.executions;
-  for (size_t scope = 1; scope < runs.size(); ++scope)
-    runs[scope] *= runs[graph.node(graph.scopes()[scope].owner).scope];
-  return runs;
+void count_runs(const Graph& graph, Costs& costs) {
+  costs.runs = costs.inference.executions;
+  std::vector<bool> is_followed(costs.runs.size());
+  for (ScopeId scope = 1; scope < std::ssize(costs.runs); ++scope) {
+    const ScopeId outer = graph.node(graph.scope(scope).owner).scope;
+    const auto trips = costs.inference.followed.find(scope);
+    is_followed[scope] = is_followed[outer] || trips != costs.inference.followed.end();
+    if (is_followed[scope] && !is_followed[outer]) add_to(costs.followed, trips->second, costs.runs[outer]);
+    costs.runs[scope] = is_followed[scope] ? costs.followed.runs[scope] : costs.runs[scope] * costs.runs[outer];
+  }
 }
 
 // Tries other assumptions where the model contradicts the usual ones, and otherwise reports the first contradiction.
@@ -90,6 +96,14 @@ void check_dimension_names(const Analysis& analysis, const InputOptions& options
   }
 }
 
+// A node that has no MACs although none of its tensors is empty has none at any size or rank.
+bool never_contracts(const Analysis& analysis, const Node& node) {
+  const auto has_elements = [&](ValueId id) { return id == kAbsent || surely_less(0, analysis.fact(id).elements()); };
+  const NodeCost& cost = analysis.concrete.inference.costs[node.id];
+  return !cost.why_unknown && cost.macs == 0 && std::ranges::all_of(node.inputs, has_elements) &&
+         std::ranges::all_of(node.outputs, has_elements);
+}
+
 Costs infer_symbolic(const Analysis& analysis, const OperatorTable& operators) {
   const Graph& graph = *analysis.graph;
   Inference inference =
@@ -99,8 +113,13 @@ Costs infer_symbolic(const Analysis& analysis, const OperatorTable& operators) {
     Dim& executions = inference.executions[scope];
     if (executions.is_unknown()) executions = analysis.concrete.inference.executions[scope];
   }
-  std::vector<Dim> runs = count_runs(graph, inference);
-  return {std::move(inference), std::move(runs)};
+  for (const Node& node : graph.nodes()) {
+    NodeCost& cost = inference.costs[node.id];
+    if (cost.why_unknown && never_contracts(analysis, node)) cost = {0, Dim::unknown(), Dim::unknown()};
+  }
+  Costs costs{std::move(inference)};
+  count_runs(graph, costs);
+  return costs;
 }
 
 void add_weights_and_memory(Analysis& analysis) {
@@ -119,10 +138,11 @@ void add_weights_and_memory(Analysis& analysis) {
 }  // namespace
 
 NodeCost Costs::of(const Node& node) const {
+  const auto summed = followed.costs.find(node.id);
+  const NodeCost& once = summed != followed.costs.end() ? summed->second : inference.costs[node.id];
   const Dim& count = runs[node.scope];
-  const NodeCost& once = inference.costs[node.id];
-  if (node.scope == kMainScope && !once.why_unknown) return once;
   if (count == 0) return {};
+  if ((count == 1 || summed != followed.costs.end()) && !once.why_unknown) return once;
   if (once.why_unknown) return {Dim::unknown(), Dim::unknown(), Dim::unknown(), once.mac_type, once.why_unknown};
   return {once.macs * count, once.flops * count, once.bytes * count, once.mac_type};
 }
@@ -148,7 +168,7 @@ Analysis analyze(std::shared_ptr<const Graph> graph, const InputOptions& options
   analysis.warnings = analysis.inputs.warnings;
   analysis.warnings.insert(analysis.warnings.end(), inference.warnings.begin(), inference.warnings.end());
   choose_dearer_branches(*analysis.graph, inference, analysis.warnings);
-  analysis.concrete.runs = count_runs(*analysis.graph, inference);
+  count_runs(*analysis.graph, analysis.concrete);
   if (!analysis.inputs.dimensions.empty()) analysis.symbolic = infer_symbolic(analysis, operators);
 
   add_weights_and_memory(analysis);
@@ -163,7 +183,7 @@ Analysis analyze_as_declared(std::shared_ptr<const Graph> graph) {
       infer(*analysis.graph, analysis.inputs.symbolic, {.names = analysis.inputs.symbolic_names, .strict = false});
   std::vector<Warning> about_costs;
   choose_dearer_branches(*analysis.graph, inference, about_costs);
-  analysis.concrete.runs = count_runs(*analysis.graph, inference);
+  count_runs(*analysis.graph, analysis.concrete);
   add_weights_and_memory(analysis);
   return analysis;
 }

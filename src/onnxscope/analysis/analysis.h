@@ -15,6 +15,7 @@ namespace onnxscope {
 struct Costs {
   Inference inference;
   std::vector<Dim> runs;  // of each scope, in one run of the model
+  Tally followed;         // of the loops whose trips differ, in one run of the model
 
   // In one run of the model.
   NodeCost of(const Node& node) const;

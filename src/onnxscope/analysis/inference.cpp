@@ -5,6 +5,7 @@
 
 #include "onnxscope/analysis/folding.h"
 #include "onnxscope/analysis/open_sizes.h"
+#include "onnxscope/analysis/tally.h"
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/large_vector.h"
 #include "onnxscope/base/limits.h"
@@ -52,7 +53,7 @@ std::vector<const Operator*> rows_of(const Graph& graph, const OperatorTable& op
 class Walker final : public Surroundings {
  public:
   Walker(const Graph& graph, const InferenceOptions& options)
-      : graph_(graph), options_(options), sizes_(graph, options.names, result_.open_sizes) {
+      : graph_(graph), options_(options), sizes_(graph, options.names, result_.open_sizes), folder_(graph, result_) {
     resize_large(result_.facts, graph.values().size());
     resize_large(result_.costs, graph.nodes().size());
     result_.executions.resize(graph.scopes().size());
@@ -62,7 +63,10 @@ class Walker final : public Surroundings {
 
   Inference run(const std::map<ValueId, Fact>& inputs) && {
     for (const Scope& scope : graph_.scopes()) {
-      for (const ValueId id : scope.initializers) result_.facts[id] = initializer_fact(graph_.value(id));
+      for (const ValueId id : scope.initializers) {
+        result_.facts[id] = initializer_fact(graph_.value(id));
+        if (!result_.facts[id].constant && !inputs.contains(id)) folder_.defer_initializer(id);
+      }
     }
     for (const auto& [id, fact] : inputs) result_.facts[id] = fact;
     infer_nodes(graph_.main());
@@ -84,19 +88,58 @@ class Walker final : public Surroundings {
       fail(ErrorKind::kLimit, "nested loops need more than {} steps of inference", limits::kRepeatedInferences);
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
-      sizes_.complete(graph_.node(scope.owner), scope.inputs[i], inputs[i], inputs[i].why_unknown);
+      sizes_.complete(graph_.node(scope.owner), scope.inputs[i], kAbsent, inputs[i], inputs[i].why_unknown);
       result_.facts[scope.inputs[i]] = std::move(inputs[i]);
     }
     infer_nodes(scope);
+    if (graph_.node(scope.owner).is("Loop") && !scope.outputs.empty()) folder_.demand(scope.outputs[0]);
     std::vector<Fact> outputs;
     outputs.reserve(scope.outputs.size());
     for (const ValueId output : scope.outputs) outputs.push_back(result_.facts[output]);
     return outputs;
   }
 
-  void set_executions(ScopeId subgraph, const Dim& count) override { result_.executions[subgraph] = count; }
+  void set_executions(ScopeId subgraph, const Dim& count) override {
+    result_.executions[subgraph] = count;
+    auto counted = counted_trips_.extract(subgraph);
+    if (counted && counted.mapped().runs[subgraph] == count) adopt(subgraph, std::move(counted.mapped()));
+  }
+
+  // Following is a refinement, so it stops well short of the limit that is an error.
+  bool trips_may_differ(ScopeId body, int64_t trips) const override {
+    const int64_t steps_left = limits::kRepeatedInferences / 4 - body_nodes_;
+    if (steps_left <= 0) return false;
+    const Tally general = tally_of(graph_, result_, body);
+    return trips * std::ssize(general.costs) < steps_left && !is_decided(general, graph_, result_, body);
+  }
+
+  bool count_trip(ScopeId body) override {
+    const Tally trip = tally_of(graph_, result_, body);
+    if (!is_decided(trip, graph_, result_, body)) return false;
+    add_to(counted_trips_[body], trip);
+    return true;
+  }
+
+  const Tensor* demand(ValueId value) override { return folder_.demand(value); }
+
+  // Once for each kind: the first node is usually the cause of the rest.
+  void warn(const Node& node, std::string_view kind, std::string_view message) override {
+    if (std::ranges::count(result_.warnings, kind, &Warning::kind) > 0) return;
+    result_.warnings.push_back({std::string(kind), fmt::format("{}: {}", describe(node), message)});
+  }
 
  private:
+  // A branch that the trips decide is no longer one that the data chooses.
+  void adopt(ScopeId body, Tally trips) {
+    for (const auto& [id, cost] : trips.costs) {
+      for (const Attribute& attribute : graph_.node(id).attributes) {
+        if (attribute.subgraph == kAbsent || !result_.executions[attribute.subgraph].is_unknown()) continue;
+        result_.executions[attribute.subgraph] = trips.runs.contains(attribute.subgraph) ? 1 : 0;
+      }
+    }
+    result_.followed[body] = std::move(trips);
+  }
+
   bool ruled_out(ScopeId branch) const {
     return !options_.executions.empty() && options_.executions[branch] == 0 &&
            graph_.node(graph_.scope(branch).owner).is("If");
@@ -132,8 +175,12 @@ class Walker final : public Surroundings {
 
   void infer_node(const Node& node, std::span<const Fact* const> inputs, std::span<Fact> outputs) {
     for (const Attribute& attribute : node.attributes) {
-      if (attribute.subgraph != kAbsent) result_.executions[attribute.subgraph] = 0;
+      if (attribute.subgraph == kAbsent) continue;
+      result_.executions[attribute.subgraph] = 0;
+      result_.followed.erase(attribute.subgraph);
+      counted_trips_.erase(attribute.subgraph);
     }
+    folder_.forget(node);
     const Operator* row = result_.rows[node.id];
     OpContext context(node, inputs, outputs, this);
     Reason obstacle;
@@ -145,7 +192,7 @@ class Walker final : public Surroundings {
       if (obstacle) {
         context.withhold_shapes();
       } else {
-        obstacle = attempt(node, [&] { fold(*row, context, inputs, outputs); });
+        obstacle = attempt(node, [&] { folder_.fold(*row, context, inputs, outputs); });
       }
     }
 
@@ -211,6 +258,8 @@ class Walker final : public Surroundings {
   const InferenceOptions& options_;
   Inference result_;
   OpenSizes sizes_;
+  Folder folder_;
+  std::map<ScopeId, Tally> counted_trips_;  // of the bodies that are being followed
   int64_t body_nodes_ = 0;
 };
 

@@ -32,6 +32,12 @@ struct NodeCost {
   std::shared_ptr<const std::string> why_unknown;
 };
 
+// Sums over several runs of a subgraph, for it and all inside it. What never ran is absent.
+struct Tally {
+  std::map<ScopeId, Dim> runs;
+  std::map<NodeId, NodeCost> costs;
+};
+
 // A size that only running the model tells.
 struct OpenSize {
   NodeId node;
@@ -46,6 +52,7 @@ struct Inference {
   // How often each scope runs each time that its owner does: unknown for a branch that the data chooses. The nodes of
   // a scope that never runs may have no facts.
   std::vector<Dim> executions;
+  std::map<ScopeId, Tally> followed;  // for the bodies whose trips differ, all trips of one execution of the owner
   std::map<std::string, OpenSize, std::less<>> open_sizes;
   std::map<ValueId, Dim> packed_weights;  // their logical elements
   std::map<NodeId, int64_t> attribute_params;

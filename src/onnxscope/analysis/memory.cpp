@@ -11,8 +11,15 @@ namespace {
 class Lifetimes {
  public:
   Lifetimes(const Graph& graph, const Inference& inference, const std::vector<Origin>& origins)
-      : graph_(graph), inference_(inference), origins_(origins), step_of_(graph.nodes().size()) {
+      : graph_(graph),
+        inference_(inference),
+        origins_(origins),
+        step_of_(graph.nodes().size()),
+        outlives_scope_(graph.values().size()) {
     for (const Scope& scope : graph.scopes()) {
+      for (const ValueId output : scope.outputs) {
+        if (&graph.scope(graph.value(output).scope) == &scope) outlives_scope_[output] = true;
+      }
       for (size_t step = 0; step < scope.nodes.size(); ++step) step_of_[scope.nodes[step]] = static_cast<int>(step);
     }
   }
@@ -61,9 +68,7 @@ class Lifetimes {
       for (const NodeId reader : graph_.consumers(value)) {
         if (graph_.node(reader).scope == id) last = std::max(last, step_of_[reader]);
       }
-      if (graph_.value(value).is_output && std::ranges::count(scope.outputs, value) > 0) {
-        last = static_cast<int>(scope.nodes.size());
-      }
+      if (outlives_scope_[value]) last = static_cast<int>(scope.nodes.size());
       const std::optional<int64_t> bytes = inference_.facts[value].bytes().constant();
       memory_.complete = memory_.complete && bytes;
       visit(value, first, last, bytes.value_or(0));
@@ -78,11 +83,13 @@ class Lifetimes {
   const Inference& inference_;
   const std::vector<Origin>& origins_;
   std::vector<int> step_of_;
+  std::vector<bool> outlives_scope_;
   ActivationMemory memory_;
 };
 
 ValueId before_copies(const Graph& graph, ValueId value) {
-  while (graph.value(value).producer != kAbsent) {
+  constexpr int kMostCopies = 16;
+  for (int step = 0; step < kMostCopies && graph.value(value).producer != kAbsent; ++step) {
     const Node& node = graph.node(graph.value(value).producer);
     if (!(node.is("Identity") || node.is("Cast")) || !node.has_input(0)) break;
     value = node.inputs[0];
@@ -113,8 +120,8 @@ std::vector<ValueId> find_kv_cache(const Graph& graph, const Inference& inferenc
     const std::optional<Dims>& shape = inference.facts[output].shape;
     if (graph.value(source).producer == kAbsent || (shape && shape->size() < 3)) continue;
     const Node& node = graph.node(graph.value(source).producer);
-    const size_t place = std::ranges::find(node.outputs, source) - node.outputs.begin();
-    const bool is_present = node.op_type.ends_with("Attention") && (place == 1 || place == 2);
+    const auto is_at = [&](size_t place) { return node.has_output(place) && node.outputs[place] == source; };
+    const bool is_present = node.op_type.ends_with("Attention") && (is_at(1) || is_at(2));
     if (is_present || extends_an_input(graph, node) || contains_any(graph.value(output).name, {"present"})) {
       cache.push_back(output);
     }

@@ -54,7 +54,8 @@ std::shared_ptr<const std::string> OpenSizes::why_guessed(const std::string& sym
   return found != guesses_.end() ? found->second : nullptr;
 }
 
-void OpenSizes::complete(const Node& node, ValueId value, Fact& fact, const std::shared_ptr<const std::string>& doubt) {
+void OpenSizes::complete(const Node& node, ValueId value, int output, Fact& fact,
+                         const std::shared_ptr<const std::string>& doubt) {
   const bool lost_contents =
       doubt && !fact.constant && !fact.symbolic && surely_at_least(limits::kRank, fact.elements());
   if (!has_gaps(fact) && !lost_contents) return;
@@ -78,12 +79,11 @@ void OpenSizes::complete(const Node& node, ValueId value, Fact& fact, const std:
     }
   }
   if (doubt && (lost_contents || has_gaps(fact))) fact.why_unknown = doubt;
-  const auto output = std::ranges::find(node.outputs, value) - node.outputs.begin();
   for (size_t i = 0; fact.shape && i < fact.shape->size(); ++i) {
     if (!(*fact.shape)[i].is_unknown()) continue;
-    const std::string role = output == std::ssize(node.outputs) ? fmt::format("{}_dim{}", graph_.value(value).name, i)
-                             : output == 0                      ? fmt::format("dim{}", i)
-                                                                : fmt::format("output{}_dim{}", output, i);
+    const std::string role = output == kAbsent ? fmt::format("{}_dim{}", graph_.value(value).name, i)
+                             : output == 0     ? fmt::format("dim{}", i)
+                                               : fmt::format("output{}_dim{}", output, i);
     (*fact.shape)[i] = doubt ? guessed(made_name(node, role), node, doubt) : open(node, role, Dim::unknown());
   }
 }
@@ -91,7 +91,7 @@ void OpenSizes::complete(const Node& node, ValueId value, Fact& fact, const std:
 void OpenSizes::complete_outputs(const Node& node, std::span<Fact> outputs,
                                  const std::shared_ptr<const std::string>& doubt) {
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (node.has_output(i)) complete(node, node.outputs[i], outputs[i], doubt);
+    if (node.has_output(i)) complete(node, node.outputs[i], static_cast<int>(i), outputs[i], doubt);
   }
   // A trip count keeps its made name: the body's costs already use it.
   const bool owns_subgraph =

@@ -20,7 +20,9 @@ class OpenSizes {
 
   // `doubt` is why something upstream is unknown. Only then are declared sizes believed: otherwise a gap depends on the
   // data, and what an exporter wrote there is merely its example's.
-  void complete(const Node& node, ValueId value, Fact& fact, const std::shared_ptr<const std::string>& doubt);
+  // `output` is the value's place among the node's, or kAbsent for an input of its subgraph.
+  void complete(const Node& node, ValueId value, int output, Fact& fact,
+                const std::shared_ptr<const std::string>& doubt);
   void complete_outputs(const Node& node, std::span<Fact> outputs, const std::shared_ptr<const std::string>& doubt);
 
   // The doubt that a symbol stands for; null for one that depends on the data.

@@ -11,11 +11,14 @@ inline constexpr int64_t kStreamBytes = (int64_t{2} << 30) - 1;
 
 inline constexpr int kGraphDepth = 100;  // subgraphs and function calls, together
 inline constexpr int64_t kInlinedNodes = 1'000'000;
+inline constexpr int64_t kInlinedBytes = int64_t{256} << 20;  // of names and attributes
 
 inline constexpr int64_t kRank = 64;
-inline constexpr int64_t kFoldedElements = 4096;
+inline constexpr int64_t kFoldedElements = 4096;  // past these two, a value is folded only if a shape needs it
 inline constexpr int64_t kFoldedInputElements = 65536;
-inline constexpr int kLoopRounds = 8;  // over a body, until the shapes that it carries settle
+inline constexpr int64_t kFoldedBytes = int64_t{256} << 20;
+inline constexpr int64_t kFoldingWork = int64_t{1} << 28;  // FLOPs, and elements read and written
+inline constexpr int kLoopRounds = 8;                      // over a body, until the shapes that it carries settle
 inline constexpr int64_t kFollowedIterations = 1024;
 inline constexpr int64_t kRepeatedInferences = 2'000'000;  // of nodes in bodies
 inline constexpr int64_t kExpressionTerms = 256;

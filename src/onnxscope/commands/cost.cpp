@@ -67,7 +67,7 @@ struct CostSums {
 CostSums add_up(const Analysis& analysis, const Costs& costs) {
   CostSums sums;
   for (const Node& node : analysis.graph->nodes()) {
-    if (analysis.concrete.inference.costs[node.id].why_unknown) continue;
+    if (analysis.concrete.of(node).why_unknown) continue;
     const NodeCost cost = costs.of(node);
     sums.macs += cost.macs;
     sums.flops += cost.flops;
@@ -86,8 +86,8 @@ void add_totals(Report& report, const Analysis& analysis) {
   int64_t known_macs = 0;
   for (const Node& node : analysis.graph->nodes()) {
     known_macs = checked_add(known_macs, report.nodes[node.id].macs.value_or(0));
-    const auto& reason = analysis.concrete.inference.costs[node.id].why_unknown;
-    if (!reason || analysis.concrete.runs[node.scope] == 0) continue;
+    const auto reason = analysis.concrete.of(node).why_unknown;
+    if (!reason) continue;
     ++totals.uncounted_nodes;
     if (analysis.concrete.inference.rows[node.id] != nullptr) left_out.push_back(*reason);
   }
@@ -134,8 +134,9 @@ void add_weights(Report& report, const Analysis& analysis) {
     report.totals->param_bytes = checked_add(report.totals->param_bytes, params * static_cast<int64_t>(sizeof(float)));
   }
   for (const Report::Node& node : report.nodes) {
-    const NodeCost& cost = analysis.concrete.inference.costs[node.id];
-    if (node.macs == 0 || cost.why_unknown) continue;
+    if (node.macs == 0) continue;
+    const NodeCost cost = analysis.concrete.of(analysis.graph->nodes()[node.id]);
+    if (cost.why_unknown) continue;
     Report::Count& macs = share_of(cost.mac_type).macs;
     macs = macs && node.macs ? Report::Count(*macs + *node.macs) : std::nullopt;
   }

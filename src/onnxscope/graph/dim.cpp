@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/graph/polynomial.h"
@@ -36,7 +37,7 @@ std::string factors_text(const Term& term) {
 
 // The atom that `dim` is, give or take a constant.
 const Atom* lone_atom(const Dim& dim) {
-  const std::vector<Term> terms = Polynomial::terms_of(Polynomial::with_constant(dim, 0));
+  const std::span<const Term> terms = Polynomial::variable_terms_of(dim);
   const bool lone = terms.size() == 1 && terms[0].coefficient == 1 && terms[0].factors.size() == 1;
   return lone ? terms[0].factors[0].get() : nullptr;
 }
@@ -156,9 +157,20 @@ Dim extreme(Atom::Kind kind, const Dim& a, const Dim& b) {
                                 b});
 }
 
+const Atom* as_broadcast(const Dim& dim) {
+  const Atom* atom = Polynomial::constant_of(dim) == 0 ? lone_atom(dim) : nullptr;
+  return atom != nullptr && atom->kind == Atom::Kind::kBroadcast ? atom : nullptr;
+}
+
+// Whether `whole` came from broadcasting with `part` already.
+bool has_absorbed(const Dim& whole, const Dim& part) {
+  if (const Atom* pair = as_broadcast(part)) return has_absorbed(whole, pair->a) && has_absorbed(whole, pair->b);
+  const Atom* pair = as_broadcast(whole);
+  return pair != nullptr ? has_absorbed(pair->a, part) || has_absorbed(pair->b, part) : whole == part;
+}
+
 void visit_symbols(const Dim& dim, FunctionRef<void(const Atom&)> visit) {
-  if (dim.is_constant()) return;
-  for (const Term& term : Polynomial::terms_of(dim)) {
+  for (const Term& term : Polynomial::variable_terms_of(dim)) {
     for (const auto& atom : term.factors) {
       if (atom->kind == Atom::Kind::kSymbol) visit(*atom);
       visit_symbols(atom->a, visit);
@@ -199,8 +211,9 @@ std::string Dim::text() const {
 
 std::vector<std::string> Dim::symbols() const {
   std::vector<std::string> names;
+  std::set<std::string_view> seen;
   visit_symbols(*this, [&](const Atom& symbol) {
-    if (std::ranges::find(names, symbol.text) == names.end()) names.push_back(symbol.text);
+    if (seen.insert(symbol.text).second) names.push_back(symbol.text);
   });
   return names;
 }
@@ -214,6 +227,7 @@ Dim Dim::substitute(FunctionRef<std::optional<Dim>(std::string_view)> value_of) 
     }
     const Dim a = atom.a.substitute(value_of);
     const Dim b = atom.b.substitute(value_of);
+    if (atom.kind == Atom::Kind::kBroadcast) return broadcast_size(a, b);
     return atom.kind == Atom::Kind::kQuotient ? floor_div(a, b) : extreme(atom.kind, a, b);
   };
   Dim sum;
@@ -247,6 +261,24 @@ Dim floor_mod(const Dim& a, const Dim& b) { return a - floor_div(a, b) * b; }
 Dim min(const Dim& a, const Dim& b) { return extreme(Atom::Kind::kMin, a, b); }
 Dim max(const Dim& a, const Dim& b) { return extreme(Atom::Kind::kMax, a, b); }
 
+Dim broadcast_size(const Dim& a, const Dim& b) {
+  if (a == 1 || b == 1) return a == 1 ? b : a;
+  if (a.is_constant() || b.is_constant()) return a.is_constant() ? a : b;
+  if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+  if (has_absorbed(a, b)) return a;
+  if (has_absorbed(b, a)) return b;
+  if (surely_empty_together(a, b)) return max(a, b);
+  if (surely_differ(a, 1) || surely_differ(b, 1)) return surely_differ(a, 1) ? a : b;
+  const std::string tested = a.text(), other = b.text();  // the shorter is written twice
+  if (std::pair(other.size(), other) < std::pair(tested.size(), tested)) return broadcast_size(b, a);
+  const Interval x = Polynomial::interval_of(a), y = Polynomial::interval_of(b);
+  return Polynomial::from_atom({Atom::Kind::kBroadcast,
+                                fmt::format("({1} if {0} == 1 else {0})", tested, other),
+                                {0, std::max(x.most, y.most)},
+                                a,
+                                b});
+}
+
 Dim product(std::span<const Dim> dims) {
   int64_t leading = 1;  // most shapes are plain numbers
   for (; !dims.empty() && dims.front().is_constant(); dims = dims.subspan(1))
@@ -272,6 +304,13 @@ bool surely_less(const Dim& a, const Dim& b) {
 }
 
 bool surely_differ(const Dim& a, const Dim& b) { return surely_less(a, b) || surely_less(b, a); }
+
+bool surely_empty_together(const Dim& a, const Dim& b) {
+  if (a == b || (surely_at_least(a, 1) && surely_at_least(b, 1))) return true;
+  if (a.is_constant() || b.is_constant() || a.is_unknown() || b.is_unknown()) return false;
+  const auto lead = [](const Dim& dim) { return Polynomial::variable_terms_of(dim).front().coefficient; };
+  return a * lead(b) == b * lead(a) || min(a, 1) == min(b, 1);
+}
 
 std::string text_of(std::span<const Dim> dims) {
   std::string text;

@@ -64,12 +64,15 @@ Dim ceil_div(const Dim& a, const Dim& b);
 Dim floor_mod(const Dim& a, const Dim& b);
 Dim min(const Dim& a, const Dim& b);
 Dim max(const Dim& a, const Dim& b);
+// Of two sizes that are equal unless one is 1, the other. That is their max, except where 0 meets 1.
+Dim broadcast_size(const Dim& a, const Dim& b);
 Dim product(std::span<const Dim> dims);
 
 // True only where that holds for every value of the symbols.
 bool surely_at_least(const Dim& a, const Dim& b);
 bool surely_less(const Dim& a, const Dim& b);
 bool surely_differ(const Dim& a, const Dim& b);
+bool surely_empty_together(const Dim& a, const Dim& b);  // of two sizes, both are zero or neither is
 
 // "[batch, 3, 224, 224]"
 std::string text_of(std::span<const Dim> dims);

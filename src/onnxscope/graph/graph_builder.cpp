@@ -31,6 +31,36 @@ int64_t expansion_of(const Repeated<NodeProto>& nodes) {
   return size;
 }
 
+[[noreturn]] void refuse_expansion() {
+  fail(ErrorKind::kLimit, "local functions expand past the limit of {} nodes, or of {} MiB of names and attributes",
+       limits::kInlinedNodes, limits::kInlinedBytes >> 20);
+}
+
+constexpr size_t kEntryBytes = 64;  // roughly, of a name or a value in the tables of one call
+
+size_t bytes_of_strings(const std::vector<std::string>& strings) {
+  size_t bytes = 0;
+  for (const std::string& text : strings) bytes += sizeof(std::string) + text.size();
+  return bytes;
+}
+
+// What each reader decodes for itself. Raw data is shared, so a function's weights do not count.
+size_t decoded_bytes(const TensorProto& tensor) {
+  const size_t numbers = tensor.int32_data.size() + tensor.int64_data.size() + tensor.uint64_data.size();
+  return numbers * sizeof(int64_t) + bytes_of_strings(tensor.string_data);
+}
+
+size_t decoded_bytes(const AttributeProto& attribute) {
+  size_t bytes = attribute.s.size() + attribute.ints.size() * sizeof(int64_t) +
+                 attribute.floats.size() * sizeof(float) + bytes_of_strings(attribute.strings);
+  if (attribute.t) bytes += decoded_bytes(*attribute.t);
+  if (!attribute.g) return bytes;
+  const GraphProto& graph = *attribute.g;
+  for (const TensorProto& tensor : graph.initializer) bytes += kEntryBytes + decoded_bytes(tensor);
+  return bytes + kEntryBytes * (graph.input.size() + graph.output.size() + graph.value_info.size() +
+                                graph.sparse_initializer.size());
+}
+
 }  // namespace
 
 GraphBuilder::GraphBuilder(Graph& graph) : graph_(graph) {
@@ -98,9 +128,7 @@ void GraphBuilder::add_graph(ScopeId scope, const Frame* enclosing) {
 // Every output is defined before any input is looked up, since a file's nodes need not be in order.
 void GraphBuilder::add_nodes(const Repeated<NodeProto>& nodes, const Repeated<ValueInfoProto>& declared, Frame& frame) {
   if (frame.function != nullptr) inlined_ += 1 + expansion_of(nodes);
-  if (inlined_ > limits::kInlinedNodes) {
-    fail(ErrorKind::kLimit, "local functions expand past the limit of {} nodes", limits::kInlinedNodes);
-  }
+  if (inlined_ > limits::kInlinedNodes) refuse_expansion();
   std::vector<ValueId> outputs;
   const auto expect_ahead = [&](size_t position, std::vector<std::string> NodeProto::*names) {
     constexpr size_t kAhead = 8;
@@ -167,6 +195,7 @@ Node GraphBuilder::resolve(const NodeProto& proto, const Frame& frame) {
 
 void GraphBuilder::add_node(Node node, const Frame& frame) {
   node.id = static_cast<NodeId>(graph_.nodes_.size());
+  if (frame.function != nullptr) count_inlined(node);
   for (const ValueId output : node.outputs) {
     if (output == kAbsent) continue;
     Value& value = graph_.values_[output];
@@ -193,6 +222,8 @@ void GraphBuilder::inline_call(const Node& call, const FunctionProto& function, 
           ? graph_.made_names_.emplace_back(fmt::format("{}{}{}_{}", caller.prefix, caller.prefix.empty() ? "" : "/",
                                                         function.name, calls_[function.name]++))
           : call.name;
+  count_inlined_bytes(prefix.size() + kEntryBytes * (function.input.size() + function.output.size() +
+                                                     function.attribute_proto.size() + function.value_info.size()));
   Frame& frame = open_frame({NameTable(function.input.size() + function.output.size() + output_count(function.node)),
                              nullptr, caller.scope, caller.depth + 1, &function, prefix, call.attributes});
   for (const AttributeProto& fallback : function.attribute_proto) frame.arguments.push_back({fallback.name, &fallback});
@@ -260,10 +291,11 @@ void GraphBuilder::capture(ValueId value, ScopeId reader) {
 
 int GraphBuilder::opset_of(std::string_view domain, const Frame& frame) const {
   const auto find_in = [&](const Repeated<OperatorSetIdProto>& imports) {
+    std::optional<int64_t> highest;  // a domain may be imported twice
     for (const OperatorSetIdProto& opset : imports) {
-      if (plain_domain(opset.domain) == domain) return static_cast<int>(std::clamp<int64_t>(opset.version, 0, 1000));
+      if (plain_domain(opset.domain) == domain) highest = std::max(highest.value_or(0), opset.version);
     }
-    return kUnstatedOpset;
+    return highest ? static_cast<int>(std::min<int64_t>(*highest, 1000)) : kUnstatedOpset;
   };
   const int own = frame.function != nullptr ? find_in(frame.function->opset_import) : kUnstatedOpset;
   return own != kUnstatedOpset ? own : find_in(graph_.model().opset_import);
@@ -271,8 +303,24 @@ int GraphBuilder::opset_of(std::string_view domain, const Frame& frame) const {
 
 std::string_view GraphBuilder::prefixed(std::string_view prefix, std::string_view name) {
   if (prefix.empty()) return name;
-  inlined_ += std::ssize(prefix) / 256;  // long names must not expand without bound either
+  count_inlined_bytes(prefix.size() + name.size());
   return graph_.made_names_.emplace_back(fmt::format("{}/{}", prefix, name));
+}
+
+// The graph only refers to these, but reports and kernels take a copy for each node.
+void GraphBuilder::count_inlined(const Node& node) {
+  size_t bytes = node.op_type.size() + node.domain.size();
+  for (const ValueId input : node.inputs) bytes += input == kAbsent ? 0 : graph_.values_[input].name.size();
+  for (const Attribute& attribute : node.attributes) bytes += decoded_bytes(*attribute.proto);
+  if (node.proto != nullptr) {
+    for (const StringStringEntryProto& entry : node.proto->metadata_props) bytes += 1 + entry.value.size();
+  }
+  count_inlined_bytes(bytes);
+}
+
+void GraphBuilder::count_inlined_bytes(size_t bytes) {
+  inlined_bytes_ += static_cast<int64_t>(bytes);
+  if (inlined_bytes_ > limits::kInlinedBytes) refuse_expansion();
 }
 
 }  // namespace onnxscope

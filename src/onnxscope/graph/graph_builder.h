@@ -44,13 +44,15 @@ class GraphBuilder {
   void capture(ValueId value, ScopeId reader);
   int opset_of(std::string_view domain, const Frame& frame) const;
   std::string_view prefixed(std::string_view prefix, std::string_view name);
+  void count_inlined(const Node& node);
+  void count_inlined_bytes(size_t bytes);
 
   Graph& graph_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionProto*> functions_;
   std::map<std::string_view, int> calls_;
   std::deque<Frame> frames_;
   std::deque<PendingSubgraph> pending_;
-  int64_t inlined_ = 0;
+  int64_t inlined_ = 0, inlined_bytes_ = 0;
 };
 
 }  // namespace onnxscope

@@ -14,7 +14,10 @@ bool term_before(const Term& a, const Term& b) {
   return std::ranges::lexicographical_compare(a.factors, b.factors, atom_before);
 }
 
-bool same_factors(const Term& a, const Term& b) { return !term_before(a, b) && !term_before(b, a); }
+bool same_factors(const Term& a, const Term& b) {
+  return std::ranges::equal(a.factors, b.factors,
+                            [](const auto& x, const auto& y) { return x == y || x->text == y->text; });
+}
 
 Interval term_interval(const Term& term) {
   constexpr double kHuge = 1e100;
@@ -39,10 +42,19 @@ std::vector<Term> Polynomial::terms_of(const Dim& dim) {
   return terms;
 }
 
+std::span<const Term> Polynomial::variable_terms_of(const Dim& dim) {
+  return dim.terms_ ? std::span(dim.terms_->terms) : std::span<const Term>();
+}
+
 Dim Polynomial::sum_of(std::vector<Term> terms) {
-  std::ranges::sort(terms, term_before);
+  if (!std::ranges::is_sorted(terms, term_before)) std::ranges::sort(terms, term_before);
+  return sum_of_sorted(std::move(terms));
+}
+
+Dim Polynomial::sum_of_sorted(std::vector<Term> terms) {
   Dim result;
   Polynomial sum;
+  sum.terms.reserve(terms.size());
   for (Term& term : terms) {
     if (term.factors.empty()) {
       result.constant_ = checked_add(result.constant_, term.coefficient);
@@ -101,13 +113,14 @@ bool operator==(const Dim& a, const Dim& b) {
 Dim operator+(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return checked_add(*a.constant(), *b.constant());
   if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
-  if (a.is_constant() || b.is_constant()) {
-    const int64_t constant = checked_add(Polynomial::constant_of(a), Polynomial::constant_of(b));
-    return Polynomial::with_constant(a.is_constant() ? b : a, constant);
-  }
-  std::vector<Term> terms = Polynomial::terms_of(a);
-  for (Term& term : Polynomial::terms_of(b)) terms.push_back(std::move(term));
-  return Polynomial::sum_of(std::move(terms));
+  const int64_t constant = checked_add(Polynomial::constant_of(a), Polynomial::constant_of(b));
+  if (a.is_constant() || b.is_constant()) return Polynomial::with_constant(a.is_constant() ? b : a, constant);
+  const std::span<const Term> left = Polynomial::variable_terms_of(a), right = Polynomial::variable_terms_of(b);
+  std::vector<Term> terms;
+  terms.reserve(left.size() + right.size() + 1);
+  std::ranges::merge(left, right, std::back_inserter(terms), term_before);
+  terms.push_back({constant, {}});
+  return Polynomial::sum_of_sorted(std::move(terms));
 }
 
 Dim operator*(const Dim& a, const Dim& b) {

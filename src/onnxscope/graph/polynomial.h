@@ -16,7 +16,7 @@ struct Interval {
 };
 
 struct Atom {
-  enum class Kind { kSymbol, kQuotient, kMin, kMax };
+  enum class Kind { kSymbol, kQuotient, kMin, kMax, kBroadcast };
 
   Kind kind;
   std::string text;  // also its identity and its order
@@ -35,7 +35,9 @@ struct Polynomial {
 
   // With the constant, unless that is zero.
   static std::vector<Term> terms_of(const Dim& dim);
+  static std::span<const Term> variable_terms_of(const Dim& dim);
   static Dim sum_of(std::vector<Term> terms);
+  static Dim sum_of_sorted(std::vector<Term> terms);
   static Dim from_atom(Atom atom);
   static Interval interval_of(const Dim& dim);
   static int64_t constant_of(const Dim& dim) { return dim.constant_; }

@@ -31,7 +31,7 @@ Cost cast_cost(const OpContext& context) {
 Ratio cast_element(const Ratio& x, DataType to) {
   if (to == DataType::kBool) return negation(is_equal(x, {0}));
   if (bit_width(to) < 32) return {};  // a size may not fit
-  if (is_floating(to)) return x;
+  if (is_floating(to)) return unless_rounded(x, to, {});
   const Dim whole = truncated_div(x.top, x.bottom);
   if (to == DataType::kInt32 && whole.is_constant()) return {static_cast<int32_t>(*whole.constant())};
   return is_signed(to) || surely_at_least(whole, 0) ? Ratio{whole} : Ratio{};

@@ -48,12 +48,20 @@ const Dims& OpContext::shape_of_rank_at_least(int index, int64_t rank) const {
   return dims;
 }
 
+const Tensor* OpContext::demand_constant(int index) const {
+  const Tensor* known = find_constant(index);
+  if (in_analysis()) return surroundings_->demand(node_.inputs[index]);
+  return known != nullptr && known->size() <= limits::kFoldedElements ? known : nullptr;
+}
+
 const Tensor& OpContext::constant(int index) const {
+  if (find_constant(index) == nullptr) demand_constant(index);
   if (find_constant(index) == nullptr) not_known(index, "contents");
   return *find_constant(index);
 }
 
 Dims OpContext::values(int index) const {
+  if (find_constant(index) == nullptr) demand_constant(index);
   if (std::optional<Dims> known = input(index).values()) return std::move(*known);
   const std::optional<int64_t> count = elements(index).constant();
   if (!count || *count > limits::kFoldedElements) not_known(index, "contents");

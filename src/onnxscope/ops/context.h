@@ -29,6 +29,14 @@ class Surroundings {
   virtual std::vector<Fact> infer(ScopeId subgraph, std::vector<Fact> inputs) = 0;
   // How often a subgraph runs each time that its owner does. Unknown for a branch that the data chooses.
   virtual void set_executions(ScopeId subgraph, const Dim& count) = 0;
+  // Whether a body's last inference left sizes or branches open, and there is time to infer so many trips one by one.
+  virtual bool trips_may_differ(ScopeId body, int64_t trips) const = 0;
+  // Counts the body's last inference as one trip, unless that too left something open. Once every execution is counted,
+  // their sum is the body's cost.
+  virtual bool count_trip(ScopeId body) = 0;
+  // A value's contents, even where they are dear to find. Null where they are unknown.
+  virtual const Tensor* demand(ValueId value) = 0;
+  virtual void warn(const Node& node, std::string_view kind, std::string_view message) = 0;
 };
 
 // One node, as its operator's rules see it. Analysis and the runtime both call the shape rule, so it is also the one
@@ -56,7 +64,8 @@ class OpContext {
   // These look at an input's contents.
   const Fact& input(int index) const;
   const Tensor* find_constant(int index) const { return input(index).constant.get(); }
-  const Tensor& constant(int index) const;  // NotKnown without
+  const Tensor* demand_constant(int index) const;  // for contents that decide a shape, which may then be large
+  const Tensor& constant(int index) const;         // NotKnown without
   // Unknown elements where only their number is known; NotKnown where that is not.
   Dims values(int index) const;
   Dim scalar(int index) const;
@@ -82,6 +91,8 @@ class OpContext {
   // A size that depends on the data. Analysis gives it a symbol; at run time it is unknown, and the kernel allocates.
   // A plain Dim::unknown() in a shape is treated alike, but has no bound and is not shared between outputs.
   Dim data_dependent(std::string_view role, const Dim& at_most = Dim::unknown()) const;
+  // Analysis checks its formulas against numbers. The runtime does not, so there they must hold for empty inputs too.
+  bool in_analysis() const { return surroundings_ != nullptr; }
   Surroundings& surroundings() const;
 
  private:

@@ -2,8 +2,10 @@
 #include <algorithm>
 
 #include "onnxscope/base/limits.h"
+#include "onnxscope/format/messages.h"
 #include "onnxscope/ops/families.h"
 #include "onnxscope/ops/rules.h"
+#include "onnxscope/ops/values.h"
 
 // These nodes cost nothing themselves: their subgraphs' nodes do, as often as they run.
 namespace onnxscope {
@@ -18,6 +20,14 @@ std::vector<Fact> infer_body(const OpContext& context, std::string_view attribut
 
 void set_executions(const OpContext& context, std::string_view attribute, const Dim& count) {
   context.surroundings().set_executions(subgraph_of(context.node(), attribute), count);
+}
+
+bool trips_may_differ(const OpContext& context, int64_t trips) {
+  return context.surroundings().trips_may_differ(subgraph_of(context.node(), "body"), trips);
+}
+
+bool count_trip(const OpContext& context) {
+  return context.surroundings().count_trip(subgraph_of(context.node(), "body"));
 }
 
 void forget_default_types(OpContext& context) {
@@ -62,15 +72,15 @@ bool same_knowledge(const Fact& a, const Fact& b) {
 }
 
 // Infers a body until what is known of the values that it carries holds for every iteration. `carried` of them start at
-// `first_input` among its inputs and at 0 among its outputs. Leaves those facts in `inputs`.
-std::vector<Fact> infer_iterations(const OpContext& context, std::vector<Fact>& inputs, int first_input, int carried,
-                                   int64_t outputs) {
+// `first_input` among its inputs and at `first_output` among its outputs. Leaves those facts in `inputs`.
+std::vector<Fact> infer_iterations(const OpContext& context, std::vector<Fact>& inputs, int first_input,
+                                   int first_output, int carried, int64_t outputs) {
   for (int round = 0;; ++round) {
     std::vector<Fact> results = infer_body(context, "body", inputs, outputs);
     bool settled = true;
     for (int i = 0; i < carried; ++i) {
       Fact& input = inputs[first_input + i];
-      Fact common = either(input, results[i]);
+      Fact common = either(input, results[first_output + i]);
       settled = settled && same_knowledge(common, input);
       input = std::move(common);
     }
@@ -91,14 +101,28 @@ struct FollowedLoop {
   std::vector<Fact> results;  // of the last iteration
 };
 
-// Goes through a loop one iteration at a time, for a condition or a shape that its small values decide.
+// Exporters declare a loop's counter and condition as scalars, or as lists of one.
+Shape control_shape(const OpContext& context, size_t input) {
+  const AttributeProto* body = context.attributes().find("body");
+  const bool listed = body != nullptr && input < body->g->input.size() &&
+                      body->g->input[input].type->tensor_type->shape->dim.size() == 1;
+  return listed ? Shape{1} : Shape{};
+}
+
+// What following a loop is meant to find: its trip count and outputs, or the cost of each trip.
+struct Aims {
+  bool shapes, costs;
+};
+
+// Goes through a loop one iteration at a time, for what its counter and its small values decide.
 std::optional<FollowedLoop> follow_iterations(const OpContext& context, std::vector<Fact> inputs, bool goes_on,
-                                              int64_t at_most) {
+                                              int64_t at_most, Aims aims) {
   if (goes_on && at_most > limits::kFollowedIterations) return std::nullopt;
   for (int64_t trips = 1; trips <= std::min(at_most, limits::kFollowedIterations); ++trips) {
-    inputs[0] = Fact::of(Tensor::from_ints({{trips - 1}}, {}));
+    inputs[0] = Fact::of(Tensor::from_ints({{trips - 1}}, control_shape(context, 0)));
     std::vector<Fact> results = infer_body(context, "body", inputs, context.output_count() + 1);
-    if (!goes_on && !results[0].constant) break;
+    aims.costs = aims.costs && count_trip(context);
+    if ((!aims.shapes && !aims.costs) || (!goes_on && !results[0].constant)) break;
     if (trips == at_most || (!goes_on && results[0].constant->int_at(0) == 0)) return {{trips, std::move(results)}};
     std::copy_n(results.begin() + 1, inputs.size() - 2, inputs.begin() + 2);
   }
@@ -117,19 +141,24 @@ void loop_shape(OpContext& context) {
   const Dim starts = context.has_input(1) ? context.scalar(1) : 1;
 
   // The condition is true in every iteration that runs.
-  std::vector<Fact> first{Fact::tensor(DataType::kInt64, Dims{}),
-                          Fact::of(Tensor::from_ints({{1}}, {}, DataType::kBool))};
+  std::vector<Fact> first{Fact::tensor(DataType::kInt64, to_dims(control_shape(context, 0))),
+                          Fact::of(Tensor::from_ints({{1}}, control_shape(context, 1), DataType::kBool))};
   for (int i = 0; i < carried; ++i) first.push_back(context.input(i + 2));
   std::vector<Fact> inputs = first;
-  std::vector<Fact> results = infer_iterations(context, inputs, 1, carried + 1, body_outputs);
+  std::vector<Fact> results = infer_iterations(context, inputs, 2, 1, carried, body_outputs);
 
-  const bool goes_on = !context.has_input(1) || (results[0].constant && results[0].constant->int_at(0) != 0);
+  // As in onnxruntime, the body's condition ends the loop even where the node has none.
+  const bool goes_on = results[0].constant && results[0].constant->int_at(0) != 0;
   Dim trips = starts == 0 ? 0 : goes_on ? starts * limit : Dim::unknown();
   const bool sizes_open_inside =
       std::ranges::any_of(results, has_open_size) &&
       std::ranges::none_of(first, [](const Fact& fact) { return fact.shape && has_open_size(fact); });
-  if ((trips.is_unknown() || sizes_open_inside) && starts == 1 && (limit.is_constant() || !context.has_input(0))) {
-    auto followed = follow_iterations(context, first, goes_on, limit.constant().value_or(INT64_MAX));
+  const bool can_follow = starts == 1 && (limit.is_constant() || !context.has_input(0));
+  const int64_t at_most = limit.constant().value_or(INT64_MAX);
+  const Aims aims{.shapes = trips.is_unknown() || sizes_open_inside,
+                  .costs = can_follow && trips_may_differ(context, std::min(at_most, limits::kFollowedIterations))};
+  if (can_follow && (aims.shapes || aims.costs)) {
+    auto followed = follow_iterations(context, first, goes_on, at_most, aims);
     infer_body(context, "body", inputs, body_outputs);  // the body's own facts must hold for every iteration
     if (followed) {
       trips = followed->trips;
@@ -143,6 +172,35 @@ void loop_shape(OpContext& context) {
   for (int i = 0; i < context.output_count(); ++i) {
     context.set_output(i, i >= carried ? stacked(results[i + 1], 0, trips) : trips == 0 ? first[i + 2] : inputs[i + 2]);
   }
+}
+
+// `item` with the contents that it has at one index of the scanned input, where those could decide a size.
+Fact item_at(Fact item, const Fact& scanned, int64_t axis, int64_t index) {
+  if (!has_contents(scanned) || is_floating(item.type) || !surely_at_least(limits::kRank, item.elements())) return item;
+  Dims values;
+  for_each_position(*to_constants(*item.shape), [&](Shape position) {
+    position.insert(position.begin() + normalize_axis(axis, std::ssize(*scanned.shape)), index);
+    values.push_back(element_at(scanned, position).top);
+  });
+  item.set_values(std::move(values));
+  return item;
+}
+
+// `general` are the body's inputs, as they are in every iteration.
+void count_scan_trips(const OpContext& context, const ScanLayout& layout, const std::vector<Fact>& general,
+                      int64_t length) {
+  std::vector<Fact> inputs = general;
+  for (int i = 0; i < layout.states; ++i) inputs[i] = context.input(i);
+  for (int64_t trip = 0; trip < length; ++trip) {
+    for (int i = layout.states; i < context.input_count(); ++i) {
+      const int64_t index = layout.input_directions[i - layout.states] != 0 ? length - 1 - trip : trip;
+      inputs[i] = item_at(general[i], context.input(i), layout.input_axes[i - layout.states], index);
+    }
+    const std::vector<Fact> results = infer_body(context, "body", inputs, context.output_count());
+    if (!count_trip(context)) break;
+    std::copy_n(results.begin(), layout.states, inputs.begin());
+  }
+  infer_body(context, "body", general, context.output_count());
 }
 
 // The first opset's Scan has a batch axis in front of everything, and the sequences' lengths as its first input.
@@ -169,7 +227,11 @@ void scan_shape(OpContext& context) {
     }
     input.shape = std::move(shape);
   }
-  const std::vector<Fact> results = infer_iterations(context, inputs, 0, layout.states, context.output_count());
+  const std::vector<Fact> results = infer_iterations(context, inputs, 0, 0, layout.states, context.output_count());
+  const int64_t trips = length.constant().value_or(INT64_MAX);
+  if (!layout.batched && trips <= limits::kFollowedIterations && trips_may_differ(context, trips)) {
+    count_scan_trips(context, layout, inputs, trips);
+  }
   if (length.is_unknown()) length = context.data_dependent("trips");
   set_executions(context, "body", batch * length);
   for (int i = 0; i < context.output_count(); ++i) {
@@ -195,6 +257,7 @@ void sequence_map_shape(OpContext& context) {
   std::vector<Container> outputs(context.output_count());
   for (size_t item = 0; item < leader->items.size(); ++item) {
     const std::vector<Fact> results = infer_item(item);
+    count_trip(context);
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i].items.push_back(results[i]);
   }
   const std::vector<Fact> elements = infer_item(std::nullopt);

@@ -35,7 +35,11 @@ Dim set_convolved_shape(OpContext& context, ConvolutionForm form) {
   const Images x(context.shape(0), form.channels_last || context.attributes().flag("channels_last"));
   require_channels(context, form.weights, x.channels, filters.channels * group_count(context), filters.batch);
   require_elements(context, form.bias, filters.batch);
-  Images y = x.resized(WindowAttributes(context.attributes()).slide(x.spatial, filters.spatial), &WindowAxis::output);
+  const WindowAxes axes = WindowAttributes(context.attributes()).slide(x.spatial, filters.spatial);
+  for (const WindowAxis& axis : axes) {
+    if (const std::optional<std::string> misfit = misfit_of(axis)) fail("{}", *misfit);
+  }
+  Images y = x.resized(axes, &WindowAxis::output);
   y.channels = filters.batch;
   context.set_shape(0, y.shape());
   return y.channels;

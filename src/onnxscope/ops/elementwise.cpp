@@ -106,7 +106,10 @@ bool all_inputs_have_contents(const OpContext& context) {
 
 void map_values(OpContext& context, UnaryRatio function) {
   if (!has_contents(context.input(0))) return;
-  set_elements(context, 0, [&](const Shape& position) { return function(element_at(context.input(0), position)); });
+  set_elements(context, 0, [&](const Shape& position) {
+    const Ratio x = element_at(context.input(0), position);
+    return unless_rounded(function(x), context.output(0).type, {x});
+  });
 }
 
 void combine_values(OpContext& context, BinaryRatio function) {
@@ -116,7 +119,8 @@ void combine_values(OpContext& context, BinaryRatio function) {
   set_elements(context, 0, [&](const Shape& position) {
     Ratio result = broadcast_element_at(context.input(0), position);
     for (int i = 1; i < context.input_count(); ++i) {
-      result = function(result, broadcast_element_at(context.input(i), position));
+      const Ratio next = broadcast_element_at(context.input(i), position);
+      result = unless_rounded(function(result, next), context.output(0).type, {result, next});
     }
     return result;
   });

@@ -21,6 +21,7 @@ const OperatorTable& OperatorTable::standard() {
     add_pooling_operators(table);
     add_normalization_operators(table);
     add_quantization_operators(table);
+    add_qonnx_operators(table);
     add_reduction_operators(table);
     add_reshape_operators(table);
     add_sequence_operators(table);

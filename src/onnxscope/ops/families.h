@@ -18,6 +18,7 @@ void add_packing_operators(OperatorTable& table);
 void add_pooling_operators(OperatorTable& table);
 void add_normalization_operators(OperatorTable& table);
 void add_quantization_operators(OperatorTable& table);
+void add_qonnx_operators(OperatorTable& table);
 void add_reduction_operators(OperatorTable& table);
 void add_reshape_operators(OperatorTable& table);
 void add_sequence_operators(OperatorTable& table);

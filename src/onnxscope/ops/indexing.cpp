@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "onnxscope/base/limits.h"
 #include "onnxscope/ops/families.h"
 #include "onnxscope/ops/rules.h"
 #include "onnxscope/ops/values.h"
@@ -171,7 +170,7 @@ void one_hot_shape(OpContext& context) {
   context.set_type(0, context.type(2));
   Dims shape = context.shape(0);
   if (context.has_shape(2)) agree(context.elements(2), 2, "the numbers of values given and needed");
-  const Tensor* stored = context.find_constant(1);  // it may be a fraction
+  const Tensor* stored = context.demand_constant(1);  // it may be a fraction
   const Dim depth = stored != nullptr && stored->size() == 1 ? stored->int_at(0) : context.scalar(1);
   shape.insert(shape.begin() + normalize_axis(context.attributes().integer("axis", -1), std::ssize(shape) + 1), depth);
   context.set_shape(0, std::move(shape));
@@ -179,13 +178,12 @@ void one_hot_shape(OpContext& context) {
 
 // How many of an input's elements are not zero, of which there are at most so many.
 Dim count_of_nonzero(const OpContext& context, int index, const Dim& at_most) {
-  const Dim elements = context.elements(index);
-  if (!surely_at_least(limits::kFoldedElements, elements) || !has_contents(context.input(index))) {
-    return context.data_dependent("count", at_most);
+  if (const Tensor* known = context.demand_constant(index); known != nullptr && has_contents(context.input(index))) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < known->size(); ++i) count += known->double_at(i) != 0 ? 1 : 0;
+    return count;
   }
-  if (const Tensor* known = context.find_constant(index)) {
-    return std::ranges::count_if(known->to_doubles(), [](double x) { return x != 0; });
-  }
+  if (!context.input(index).symbolic) return context.data_dependent("count", at_most);
   Dim count;
   for (const Dim& element : context.input(index).symbolic->numerators) count += negation(is_equal({element}, {0})).top;
   return count.is_unknown() ? context.data_dependent("count", at_most) : count;

@@ -14,7 +14,16 @@ Dims pool_taps(const OpContext& context) {
 
 void set_pooled_shape(OpContext& context, bool channels_last) {
   const Images x(context.shape(0), channels_last);
-  const WindowAxes axes = WindowAttributes(context.attributes()).slide(x.spatial, pool_taps(context));
+  const WindowAttributes window(context.attributes());
+  const WindowAxes axes = window.slide(x.spatial, pool_taps(context));
+  for (const WindowAxis& axis : axes) {
+    if (!context.in_analysis() || (window.ceil_mode && axis.output != 0)) continue;
+    if (const std::optional<std::string> misfit = misfit_of(axis)) {
+      context.surroundings().warn(
+          context.node(), "window-too-large",
+          fmt::format("{}. As in onnxruntime, the output's size there is {}", *misfit, axis.output));
+    }
+  }
   for (int i = 0; i < context.output_count(); ++i) context.set_shape(i, x.resized(axes, &WindowAxis::output).shape());
 }
 

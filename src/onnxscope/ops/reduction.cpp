@@ -70,7 +70,8 @@ void reduce_values(OpContext& context, Ratio (*combine)(const Ratio&, const Rati
       if ((*axes >> axis & 1) == 0) index = index * shape[axis] + position[axis];
     }
     const Ratio element = element_at(input, position);
-    results[index] = results[index] ? combine(*results[index], element) : element;
+    std::optional<Ratio>& result = results[index];
+    result = result ? unless_rounded(combine(*result, element), input.type, {*result, element}) : element;
   });
   size_t next = 0;
   set_elements(context, 0, [&](const Shape&) { return results[next++].value_or(Ratio{}); });
@@ -84,7 +85,9 @@ void cum_sum_values(OpContext& context) {
   set_elements(context, 0, [&](const Shape& position) {
     Ratio sum{0};
     for (int64_t i = 0; i < std::ssize(input.symbolic->numerators); ++i) {
-      if (i == position[0] ? !exclusive : (i > position[0]) == reverse) sum = sum + element_at(input, i);
+      if (i == position[0] ? exclusive : (i > position[0]) != reverse) continue;
+      const Ratio element = element_at(input, i);
+      sum = unless_rounded(sum + element, input.type, {sum, element});
     }
     return sum;
   });

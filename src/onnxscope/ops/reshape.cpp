@@ -59,6 +59,17 @@ std::optional<size_t> open_axis_of(const Dims& target) {
   return std::ranges::find_if(target, &Dim::is_unknown) - target.begin();
 }
 
+// Whether a computed size could be a 0 that copies another size, or a -1. Where a 0 would empty the input and nothing
+// can make up for the copy, the node fails instead.
+bool may_be_special(const Dim& size, const Dims* source, size_t axis, bool zero_copies, bool has_open_axis) {
+  if (size.is_constant() || size.is_unknown() || surely_at_least(size, 1)) return false;
+  if (source == nullptr) return true;
+  if (axis < source->size() && surely_empty_together(size, (*source)[axis])) return false;
+  const bool may_copy = zero_copies && axis < source->size();
+  if (floor_mod(product(*source), size) == 0) return may_copy && has_open_axis;
+  return may_copy || !surely_at_least(size, 0);
+}
+
 void reshape_shape(OpContext& context) {
   const std::optional<Dims> requested = context.values("shape", 1);
   require(requested.has_value(), "it has no shape");
@@ -66,6 +77,9 @@ void reshape_shape(OpContext& context) {
   const std::optional<size_t> open_axis = open_axis_of(target);
   const Dims* source = context.has_shape(0) ? &context.shape(0) : nullptr;
   const bool zero_copies = !context.attributes().flag("allowzero");
+  for (size_t axis = 0; !context.in_analysis() && axis < target.size(); ++axis) {
+    if (may_be_special(target[axis], source, axis, zero_copies, open_axis.has_value())) target[axis] = Dim::unknown();
+  }
   std::vector<bool> copied(target.size());
   for (size_t axis = 0; zero_copies && axis < target.size(); ++axis) {
     if (target[axis] != 0) continue;

@@ -9,8 +9,7 @@ std::optional<Dim> broadcast_dim(const Dim& a, const Dim& b) {
   if (a == b || b == 1) return a;
   if (a == 1) return b;
   if (a.is_constant() && b.is_constant()) return std::nullopt;
-  if (a.is_constant() || b.is_constant()) return a.is_constant() ? a : b;
-  return max(a, b);
+  return broadcast_size(a, b);
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ Dim slice_bound(const Dim& index, const Dim& extent, int64_t least, int64_t beyo
 Dim slice_length(const Dim& start, const Dim& end, int64_t step, const Dim& extent) {
   if (extent == 0) return 0;
   const Dim first = slice_start(start, step, extent);
-  const Dim span = step > 0 ? slice_bound(end, extent, 0, 0) - first : first - slice_bound(end, extent, -1, -1);
+  Dim span = step > 0 ? slice_bound(end, extent, 0, 0) - first : first - slice_bound(end, extent, -1, -1);
+  if (step < 0 && !surely_at_least(extent, 1)) span = min(span, extent);  // an empty axis has no element to start at
   const int64_t stride = step == INT64_MIN ? INT64_MAX : std::abs(step);
   if (span.is_constant()) return *span.constant() > 0 ? (*span.constant() - 1) / stride + 1 : 0;
   return ceil_div(span == extent ? span : max(span, 0), std::min(stride, Dim::kUnbounded));

@@ -1,6 +1,7 @@
 #include "onnxscope/ops/values.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -13,14 +14,15 @@ constexpr int64_t kFollowedElements = 256;
 constexpr int64_t kLargestDenominator = 1 << 24;
 
 // The simplest fraction that rounds to the same float: the author wrote 0.1 or 1/3, whatever the file can hold.
-Ratio simplest_ratio(double value) {
-  if (!(std::abs(value) < 0x1p62)) return {};
+Ratio simplest_ratio(double value, DataType type) {
+  const auto rounded = [&](double x) { return type == DataType::kFloat64 ? x : static_cast<float>(x); };
+  if (!(std::abs(value) < 0x1p62) || (value == 0 && std::signbit(value))) return {};
   if (value == std::floor(value)) return {static_cast<int64_t>(value)};
   double top = std::floor(value);
   double bottom = 1;
   double previous_top = 1;
   double previous_bottom = 0;
-  for (double rest = value - top; static_cast<float>(top / bottom) != static_cast<float>(value);) {
+  for (double rest = value - top; rounded(top / bottom) != value;) {
     const double term = std::floor(1 / rest);
     rest = 1 / rest - term;
     previous_top = std::exchange(top, term * top + previous_top);
@@ -43,6 +45,16 @@ Ratio over_common_denominator(const Ratio& a, const Ratio& b, Dim (*combine)(con
   return in_lowest_terms({combine(a.top * (bottom / a.bottom), b.top * (bottom / b.bottom)), bottom});
 }
 
+bool is_held_exactly(const Ratio& number, DataType type) {
+  const int64_t top = *number.top.constant(), common = std::gcd(top % number.bottom, number.bottom);
+  if (!std::has_single_bit(static_cast<uint64_t>(number.bottom / common)) ||
+      !(std::abs(static_cast<double>(top)) < 0x1p53)) {
+    return false;
+  }
+  const double value = static_cast<double>(top) / static_cast<double>(number.bottom);
+  return bit_width(type) >= 8 && Tensor::from_doubles({{value}}, {}, type).double_at(0) == value;
+}
+
 }  // namespace
 
 bool has_contents(const Fact& fact) {
@@ -63,7 +75,8 @@ Ratio element_at(const Fact& fact, int64_t index) {
     return index < std::ssize(numerators) ? in_lowest_terms({numerators[index], denominator}) : Ratio{};
   }
   if (index >= fact.constant->size()) return {};
-  return is_floating(fact.type) ? simplest_ratio(fact.constant->double_at(index)) : Ratio{fact.constant->int_at(index)};
+  return is_floating(fact.type) ? simplest_ratio(fact.constant->double_at(index), fact.type)
+                                : Ratio{fact.constant->int_at(index)};
 }
 
 Ratio element_at(const Fact& fact, const Shape& position) {
@@ -155,6 +168,12 @@ Dim truncated_div(const Dim& a, const Dim& b) {
   Dim floor = floor_div(a, b);
   if (surely_at_least(a, 0) || floor * b == a) return floor;
   return floor_div(max(a, 0), b) - floor_div(max(-a, 0), b);
+}
+
+Ratio unless_rounded(Ratio result, DataType type, std::initializer_list<Ratio> operands) {
+  if (!is_floating(type) || !result.top.is_constant()) return result;
+  const auto is_exact = [&](const Ratio& x) { return !x.top.is_constant() || is_held_exactly(x, type); };
+  return is_exact(result) && std::ranges::all_of(operands, is_exact) ? std::move(result) : Ratio{};
 }
 
 Ratio is_less(const Ratio& a, const Ratio& b) {

@@ -42,6 +42,10 @@ Ratio smaller(const Ratio& a, const Ratio& b);
 Ratio larger(const Ratio& a, const Ratio& b);
 Dim truncated_div(const Dim& a, const Dim& b);
 
+// Ratios are exact and floats are not. So a step in `type` that ends in a number is unknown if the number, or one that
+// it was computed from, would have been rounded.
+Ratio unless_rounded(Ratio result, DataType type, std::initializer_list<Ratio> operands);
+
 // Truth values: 0, 1, or unknown where that depends on the symbols.
 Ratio is_less(const Ratio& a, const Ratio& b);
 Ratio is_equal(const Ratio& a, const Ratio& b);

@@ -30,7 +30,18 @@ void split_padding(WindowAxis& axis, const Dim& total, bool more_at_end) {
   axis.pad_end = total - axis.pad_begin;
 }
 
+Dim padded_input(const WindowAxis& axis) { return axis.pad_begin + axis.input + axis.pad_end; }
+
+std::string misfit_text(const WindowAxis& axis) {
+  return fmt::format("a window of {} does not fit in a padded input of {}", reach_of(axis), padded_input(axis));
+}
+
 }  // namespace
+
+std::optional<std::string> misfit_of(const WindowAxis& axis) {
+  if (axis.input == 0 || !surely_less(padded_input(axis), reach_of(axis))) return std::nullopt;
+  return misfit_text(axis);
+}
 
 WindowAttributes::WindowAttributes(const Attributes& attributes)
     : ceil_mode(attributes.flag("ceil_mode")),
@@ -80,8 +91,9 @@ WindowAxes WindowAttributes::slide(std::span<const Dim> input, std::span<const D
     const Dim slack = axis.pad_end - reach_of(axis) + axis.stride;
     const Dim starts = axis.pad_begin + axis.input;
     axis.output = ceil_mode ? ceil_div(starts + min(slack, 0), axis.stride) : floor_div(starts + slack, axis.stride);
-    require(axis.output.constant().value_or(0) >= 0, "a window of {} does not fit in a padded input of {}",
-            reach_of(axis), starts + axis.pad_end);
+    if (!axis.output.is_constant() || surely_less(0, axis.output)) continue;
+    if (!ceil_mode && axis.input != 0) axis.output = ceil_div(starts + slack, axis.stride);
+    if (surely_less(axis.output, 0)) fail("{}", misfit_text(axis));
   }
   return axes;
 }
@@ -100,6 +112,7 @@ WindowAxes WindowAttributes::slide_transposed(std::span<const Dim> input, std::s
       split_padding(axis, max(full - wanted, 0), auto_pad == AutoPad::kSameUpper);
     }
     axis.input = output_shape.empty() ? full - axis.pad_begin - axis.pad_end : output_shape[skipped + i];
+    require(axis.output == 0 || !surely_less(axis.input, 1), "spatial axis {} would have the size {}", i, axis.input);
   }
   return axes;
 }

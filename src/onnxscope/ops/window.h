@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "onnxscope/graph/attributes.h"
@@ -18,13 +20,17 @@ struct WindowAxis {
 
 using WindowAxes = std::vector<WindowAxis>;
 
+// "a window of 3 does not fit in a padded input of 2". Nothing where it fits, and for an empty input.
+std::optional<std::string> misfit_of(const WindowAxis& axis);
+
 // How a convolution's or a pool's window slides.
 struct WindowAttributes {
   enum class AutoPad { kNotSet, kValid, kSameUpper, kSameLower };
 
   explicit WindowAttributes(const Attributes& attributes);
 
-  // Both take the spatial sizes of the input and of the window.
+  // Both take the spatial sizes of the input and of the window. One that overhangs its input by less than a stride has
+  // one output, as in onnxruntime's pools.
   WindowAxes slide(std::span<const Dim> input, std::span<const Dim> taps) const;
   // Gives the axes of the convolution that this one undoes, whose outputs are our `input`.
   WindowAxes slide_transposed(std::span<const Dim> input, std::span<const Dim> taps) const;

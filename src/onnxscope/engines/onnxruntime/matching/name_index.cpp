@@ -157,7 +157,7 @@ std::span<const ValueId> NameIndex::values(std::string_view optimized_name) cons
 
 // "_inlfunc_FUNCTION_token_3_NODE"
 bool NameIndex::is_inlined_copy(std::string_view kernel_name, const Node& node) {
-  if (node.function.empty() || node.proto == nullptr) return false;
+  if (node.function.empty() || node.proto == nullptr || !contains_any(kernel_name, {"_inlfunc_"})) return false;
   const size_t start = kernel_name.find(fmt::format("_inlfunc_{}_", node.function));
   return start != std::string_view::npos && contains_any(kernel_name.substr(start), {"_" + node.proto->name});
 }

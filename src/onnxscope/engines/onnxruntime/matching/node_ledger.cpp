@@ -26,7 +26,12 @@ NodeLedger::NodeLedger(const Analysis& analysis)
       owners_(twins_.size(), kNobody),
       reservers_(owners_),
       twin_owners_(owners_),
-      visits_(twins_.size()) {}
+      visits_(twins_.size()) {
+  for (const Node& node : graph_.nodes()) {
+    const Dim& macs = analysis.concrete.inference.costs[node.id].macs;
+    has_macs_.push_back(can_contract(node.op_type) || (!macs.is_unknown() && macs != 0));
+  }
+}
 
 void NodeLedger::reserve(NodeId node, KernelId kernel) {
   if (reservers_[node] == kNobody) reservers_[node] = kernel;
@@ -36,11 +41,6 @@ void NodeLedger::give(NodeId node, KernelId kernel) { owners_[node] = twin_owner
 
 NodeLedger::KernelId NodeLedger::computed_by(NodeId node) const {
   return owners_[node] != kNobody || reservers_[node] != kNobody ? owners_[node] : twin_owners_[twins_[node]];
-}
-
-bool NodeLedger::has_macs(NodeId node) const {
-  const NodeCost& cost = analysis_.concrete.inference.costs[node];
-  return can_contract(graph_.node(node).op_type) || (!cost.macs.is_unknown() && cost.macs != 0);
 }
 
 Origin NodeLedger::origin(NodeId node) const {
@@ -101,6 +101,7 @@ std::vector<NodeId> NodeLedger::grow(NodeId core, std::span<const FusionStep> ta
 NodeGroup NodeLedger::gather(std::span<const NodeId> roots, Appetite appetite) const {
   NodeGroup group;
   std::vector<NodeId> met;
+  int alike = 0;
   ++walk_;
   const auto take = [&](NodeId id) {
     if (has_macs(id) && appetite.contractions-- <= 0) {
@@ -108,7 +109,9 @@ NodeGroup NodeLedger::gather(std::span<const NodeId> roots, Appetite appetite) c
       return;
     }
     met.push_back(id);
-    if (!is_no_op(graph_.node(id)) || reservers_[id] == appetite.kernel) group.nodes.push_back(id);
+    if (is_no_op(graph_.node(id)) && reservers_[id] != appetite.kernel) return;
+    group.nodes.push_back(id);
+    if (!appetite.only_one.empty() && graph_.node(id).op_type == appetite.only_one) ++alike;
   };
   const auto is_foreign = [&](NodeId id) { return reservers_[id] != kNobody && reservers_[id] != appetite.kernel; };
   // Shape arithmetic is folded, unless the kernel itself is some.
@@ -132,7 +135,7 @@ NodeGroup NodeLedger::gather(std::span<const NodeId> roots, Appetite appetite) c
     }
   };
   for (size_t i = 0; i < met.size(); ++i) {
-    if (met.size() > appetite.most_nodes) return {.complete = false};
+    if (met.size() > appetite.most_nodes || alike > 1) return {.complete = false};
     const Node& node = graph_.node(met[i]);
     for (const ValueId input : node.inputs) follow(input, node.scope);
     for (const ValueId input : node.captured) follow(input, node.scope);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "onnxscope/analysis/analysis.h"
@@ -27,6 +28,7 @@ class NodeLedger {
     KernelId kernel;
     int contractions;  // nodes with MACs, the roots included
     size_t most_nodes = SIZE_MAX;
+    std::string_view only_one;  // an operator of which it takes no second node
   };
 
   explicit NodeLedger(const Analysis& analysis);
@@ -40,7 +42,7 @@ class NodeLedger {
   bool is_free(NodeId node) const {
     return reservers_[node] == Timeline::kNone && computed_by(node) == Timeline::kNone;
   }
-  bool has_macs(NodeId node) const;
+  bool has_macs(NodeId node) const { return has_macs_[node]; }
   Origin origin(NodeId node) const;
 
   // Follows the tail forward from `core`, and returns the nodes passed, `core` first.
@@ -56,6 +58,7 @@ class NodeLedger {
   const Analysis& analysis_;
   const Graph& graph_;
   std::vector<NodeId> twins_;
+  std::vector<bool> has_macs_;
   std::vector<KernelId> owners_, reservers_;
   std::vector<KernelId> twin_owners_;    // under the first of the twins
   mutable std::vector<int64_t> visits_;  // the last walk that met each node

@@ -80,7 +80,7 @@ KernelChain OrderMatcher::match(Timeline::Id kernel, NodeId owner) {
       }
       ++tried;
       std::vector<NodeId> chain = ledger_.grow(*id++, fusion.tail);
-      const std::optional<Merit> merit = merit_of(kernel, chain);
+      const std::optional<Merit> merit = merit_of(kernel, chain, best_merit);
       // Of equal branches, onnxruntime runs the last first.
       if (!merit || merit < best_merit) continue;
       best = {std::move(chain), fusion.part};
@@ -90,18 +90,22 @@ KernelChain OrderMatcher::match(Timeline::Id kernel, NodeId owner) {
   return best;
 }
 
-std::optional<OrderMatcher::Merit> OrderMatcher::merit_of(Timeline::Id id, const std::vector<NodeId>& chain) const {
+std::optional<OrderMatcher::Merit> OrderMatcher::merit_of(Timeline::Id id, const std::vector<NodeId>& chain,
+                                                          const std::optional<Merit>& rival) const {
   const Timeline::Kernel& kernel = timeline_.kernels[id];
   const Timeline::Signature& signature = signature_of(timeline_, kernel);
   const Node& core = ran_.node(chain.front());
   const bool named_alike = NameIndex::is_inlined_copy(kernel.name, core);
+  if (rival && rival->named_alike && !named_alike) return {};
   const OperandFit output = output_fit(signature, analysis_, chain.back());
   // What the engine may have added is taken for a node only on good evidence.
   const bool doubtful = (may_be_layout(kernel.op_type) || is_conversion(kernel)) && !named_alike;
   if (output < (doubtful ? OperandFit::kExact : OperandFit::kUnknown) && kernel.op_type != "Split") return {};
   if (ledger_.origin(core.id) < Origin::kData && !named_alike && core.op_type != kernel.op_type) return {};
 
-  const NodeGroup group = ledger_.gather(chain, {id, contractions_of(kernel), kLargestFusion});
+  const bool may_skip = !rival || !rival->skips_none || rival->named_alike != named_alike;
+  const NodeGroup group =
+      ledger_.gather(chain, {id, contractions_of(kernel), kLargestFusion, may_skip ? "" : core.op_type});
   if (!group.complete) return {};
   const auto is_alike = [&](NodeId other) { return ran_.node(other).op_type == core.op_type; };
   const auto moves_only = [&](NodeId other) { return may_be_layout(ran_.node(other).op_type); };

@@ -36,7 +36,9 @@ class OrderMatcher {
  private:
   struct Merit;
 
-  std::optional<Merit> merit_of(Timeline::Id id, const std::vector<NodeId>& chain) const;
+  // Nothing where the chain does not suit the kernel, or is seen early to lose to `rival`.
+  std::optional<Merit> merit_of(Timeline::Id id, const std::vector<NodeId>& chain,
+                                const std::optional<Merit>& rival) const;
 
   const Timeline& timeline_;
   const Analysis& analysis_;
