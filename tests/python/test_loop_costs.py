@@ -26,7 +26,7 @@ def test_a_break_that_the_data_decides_leaves_the_trips_open():
 
 @pytest.mark.parametrize("form", ["", "[1]"])
 def test_the_counter_and_the_condition_have_their_declared_rank(form):
-    model = model_of(f"""() => (y, z) <int64 most = {{3}}, bool yes = {{1}}> {{
+    model = model_of(f"""() => (y, z) <int64 most = {{3}}, bool{form} yes = {{1}}> {{
         y, z = Loop(most, yes) <body = b (int64{form} i, bool{form} go) => (on, counter, flag) {{
             on = Identity(go) counter = Identity(i) flag = Not(go) }}> }}""")
     for name, value in reference(model, {}).items():
