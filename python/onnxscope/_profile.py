@@ -40,7 +40,7 @@ def profile(
 
     Args:
         engine: by default onnxruntime, in a child process, where it is installed.
-        dims, shapes, values: what is known of the inputs. The rest is made up to suit their types and names.
+        dims, shapes, values: what is known of the inputs. The rest is made up to suit the graph and their names.
         data: real inputs, as for `compare`. The first sample is used.
         runs, warmup: by default enough for a steady median in a few seconds.
         counters: adds the threads' and the processor's statistics.

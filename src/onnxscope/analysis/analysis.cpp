@@ -1,7 +1,9 @@
 #include "onnxscope/analysis/analysis.h"
 
 #include <algorithm>
+#include <unordered_set>
 
+#include "onnxscope/analysis/fitting.h"
 #include "onnxscope/analysis/tally.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
@@ -55,42 +57,14 @@ void count_runs(const Graph& graph, Costs& costs) {
   }
 }
 
-// Tries other assumptions where the model contradicts the usual ones, and otherwise reports the first contradiction.
-void infer_concrete(Analysis& analysis, const InputOptions& options, const OperatorTable& operators) {
-  const Graph& graph = *analysis.graph;
-  Inputs& inputs = analysis.inputs;
-  std::optional<Error> first;
-  for (int assumptions = 0; assumptions < kAssumptionSets; ++assumptions) {
-    inputs = bind_inputs(graph, options, assumptions);
-    try {
-      analysis.concrete.inference = infer(graph, inputs.concrete, {&operators, inputs.concrete_names});
-      return;
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kBadInput) throw;
-      const auto assumed = std::ranges::find(inputs.warnings, "assumed-dimension", &Warning::kind);
-      const bool may_retry = assumed != inputs.warnings.end();
-      if (!first)
-        first =
-            may_retry ? Error(error.kind(), fmt::format("{}. onnxscope {}", error.what(), assumed->message)) : error;
-      if (!may_retry) break;
-    }
-  }
-  // With private operators, a model is meant for a runtime whose rules we do not know, and its shapes are partly
-  // guessed.
-  if (std::ranges::all_of(graph.nodes(), [&](const Node& node) { return operators.find(node) != nullptr; }))
-    throw Error(*first);
-  inputs = bind_inputs(graph, options);
-  inputs.warnings.push_back({"contradiction", first->what()});
-  analysis.concrete.inference = infer(graph, inputs.concrete, {&operators, inputs.concrete_names, false});
-}
-
 void check_dimension_names(const Analysis& analysis, const InputOptions& options) {
   std::vector<std::string> names;
   names.reserve(analysis.inputs.dimensions.size() + analysis.concrete.inference.open_sizes.size());
   for (const InputDimension& dimension : analysis.inputs.dimensions) names.push_back(dimension.name);
   for (const auto& [name, size] : analysis.concrete.inference.open_sizes) names.push_back(name);
+  const std::unordered_set<std::string_view> known(names.begin(), names.end());
   for (const auto& [name, value] : options.dims) {
-    if (std::ranges::count(names, name) > 0) continue;
+    if (known.contains(name)) continue;
     require(!names.empty(), "the model has no dimension '{}': all of its sizes are fixed", name);
     fail("the model has no dimension '{}'. Its dimensions are: {}", name, list_of(names));
   }
@@ -160,8 +134,13 @@ std::optional<Dim> Analysis::confirmed(const Dim& formula, const Dim& value) con
 }
 
 Analysis analyze(std::shared_ptr<const Graph> graph, const InputOptions& options, const OperatorTable& operators) {
-  Analysis analysis{.graph = std::move(graph)};
-  infer_concrete(analysis, options, operators);
+  Fit fit = fit_inputs(*graph, options, operators);
+  return analyze_fit(std::move(graph), std::move(fit), options, operators);
+}
+
+Analysis analyze_fit(std::shared_ptr<const Graph> graph, Fit fit, const InputOptions& options,
+                     const OperatorTable& operators) {
+  Analysis analysis{std::move(graph), std::move(fit.inputs), {std::move(fit.inference)}};
   check_dimension_names(analysis, options);
 
   Inference& inference = analysis.concrete.inference;

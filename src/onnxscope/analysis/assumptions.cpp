@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "onnxscope/base/text.h"
 
@@ -9,6 +11,30 @@ namespace onnxscope {
 namespace {
 
 enum class AxisRole { kBatch, kChannels, kImageSide, kTokens, kPast, kTotal, kSamples };
+
+// Where a dimension first occurs.
+struct OpenAxis {
+  std::string name;
+  std::string_view input;
+  DataType type;
+  size_t axis, rank;
+};
+
+std::vector<OpenAxis> open_axes(const Graph& graph, const Inputs& inputs) {
+  std::vector<OpenAxis> axes;
+  std::unordered_set<std::string> seen;
+  for (const auto& [id, input] : inputs.symbolic) {
+    const Fact& fact = input.container ? input.container->element : input;
+    for (size_t axis = 0; fact.shape && axis < fact.shape->size(); ++axis) {
+      const Dim& dim = (*fact.shape)[axis];
+      if (dim.is_constant() || dim.is_unknown() || !seen.insert(dim.text()).second) continue;
+      axes.push_back({dim.text(), graph.value(id).name, fact.type, axis, fact.shape->size()});
+    }
+  }
+  return axes;
+}
+
+bool may_be_empty(std::string_view name) { return contains_any(lowercase(name), {"past", "cache"}); }
 
 AxisRole role_of(const OpenAxis& open) {
   const std::string name = lowercase(open.name);
@@ -38,43 +64,128 @@ int64_t usual_size(AxisRole role, int assumptions) {
   return 1;
 }
 
+// The sizes of the open axes, as numbers or as symbols, and those among them that follow from others.
+class RelatedSizes {
+ public:
+  struct Relation {
+    Dim size;
+    bool stated;  // by the name itself, as in "past + seq"
+  };
+
+  // Inputs often have different names for the one batch or sequence, so the first size in a role speaks for the others.
+  const Dim& first_in_role(AxisRole role, const Dim& size) { return first_.try_emplace(role, size).first->second; }
+  void set(const std::string& name, const Dim& size) { sizes_[name] = size; }
+
+  // For an expression, or a mask that covers the past and the new tokens.
+  std::optional<Relation> relation_of(const OpenAxis& open) const {
+    const auto value_of = [&](std::string_view name) {
+      const auto found = sizes_.find(std::string(name));
+      return found != sizes_.end() ? std::optional(found->second) : std::nullopt;
+    };
+    const bool is_expression = contains_any(open.name, {"+", "-", "*", "/"});
+    const std::optional<Dim> stated = is_expression ? parse_dim(open.name, value_of) : std::nullopt;
+    const bool has_past = first_.contains(AxisRole::kPast) && first_.contains(AxisRole::kTokens);
+    if (role_of(open) == AxisRole::kTotal && has_past && (!stated || open.name.ends_with("+ 1"))) {
+      return {{first_.at(AxisRole::kPast) + first_.at(AxisRole::kTokens), false}};
+    }
+    if (!stated || stated->is_unknown() || surely_less(*stated, 0)) return std::nullopt;
+    return {{*stated, true}};
+  }
+
+ private:
+  std::map<AxisRole, Dim> first_;
+  std::unordered_map<std::string, Dim> sizes_;
+};
+
+Unknown unknown_of(const OpenAxis& open, int64_t start) {
+  const AxisRole role = role_of(open);
+  const Unknown::Kind kind = role == AxisRole::kBatch       ? Unknown::Kind::kBatch
+                             : role == AxisRole::kImageSide ? Unknown::Kind::kImageSide
+                                                            : Unknown::Kind::kOtherSize;
+  Unknown unknown{open.name, kind, start, may_be_empty(open.name) ? 0 : 1};
+  for (int set = 0; set < kAssumptionSets; ++set) unknown.customary.push_back(usual_size(role, set));
+  return unknown;
+}
+
 }  // namespace
 
-bool may_be_empty(std::string_view name) { return contains_any(lowercase(name), {"past", "cache"}); }
+Dim input_symbol(std::string_view name) { return Dim::symbol(name, may_be_empty(name) ? 0 : 1); }
 
-std::vector<InputDimension> assume_dimensions(std::span<const OpenAxis> axes, const NamedDims& given, int assumptions) {
-  std::vector<InputDimension> dimensions;
-  std::map<AxisRole, int64_t> first_size;
+std::vector<InputDimension> assume_dimensions(const Graph& graph, const Inputs& inputs, int assumptions) {
+  const std::vector<OpenAxis> axes = open_axes(graph, inputs);
+  const NamedDims& given = inputs.concrete_names;
+  RelatedSizes sizes;
   for (const OpenAxis& open : axes) {
-    if (const auto bound = given.find(open.name); bound != given.end()) {
-      first_size.try_emplace(role_of(open), *bound->second.constant());
-    }
+    if (const auto bound = given.find(open.name); bound != given.end())
+      sizes.first_in_role(role_of(open), bound->second);
   }
+  std::vector<InputDimension> dimensions;
   for (const OpenAxis& open : axes) {
     const AxisRole role = role_of(open);
     const auto bound = given.find(open.name);
-    // Inputs often have different names for the one batch or sequence.
-    const int64_t usual = first_size.try_emplace(role, usual_size(role, assumptions)).first->second;
-    dimensions.push_back({open.name, bound != given.end() ? *bound->second.constant() : usual, bound == given.end()});
+    const Dim& size = bound != given.end() ? bound->second : sizes.first_in_role(role, usual_size(role, assumptions));
+    sizes.set(open.name, size);
+    dimensions.push_back({open.name, *size.constant(), bound == given.end()});
   }
-
-  // A size that follows from the others: an expression, or a mask that covers the past and the new tokens.
-  const auto value_of = [&](std::string_view name) -> std::optional<Dim> {
-    const auto found = std::ranges::find(dimensions, name, &InputDimension::name);
-    return found != dimensions.end() ? std::optional<Dim>(found->value) : std::nullopt;
-  };
   for (size_t i = 0; i < axes.size(); ++i) {
-    if (!dimensions[i].assumed) continue;
-    const bool is_expression = contains_any(axes[i].name, {"+", "-", "*", "/"});
-    const std::optional<Dim> stated = is_expression ? parse_dim(axes[i].name, value_of) : std::nullopt;
-    const bool has_past = first_size.contains(AxisRole::kPast) && first_size.contains(AxisRole::kTokens);
-    if (role_of(axes[i]) == AxisRole::kTotal && has_past && (!stated || axes[i].name.ends_with("+ 1"))) {
-      dimensions[i].value = *(Dim(first_size[AxisRole::kPast]) + first_size[AxisRole::kTokens]).constant();
-    } else if (stated && surely_at_least(*stated, 0)) {
-      dimensions[i] = {axes[i].name, *stated->constant(), false};
-    }
+    const auto relation = dimensions[i].assumed ? sizes.relation_of(axes[i]) : std::nullopt;
+    if (!relation) continue;
+    sizes.set(axes[i].name, relation->size);
+    dimensions[i] = {axes[i].name, *relation->size.constant(), !relation->stated};
   }
   return dimensions;
+}
+
+std::vector<Unknown> unknown_sizes(const Graph& graph, const Inputs& inputs) {
+  const std::vector<OpenAxis> axes = open_axes(graph, inputs);
+  const std::vector<InputDimension>& dimensions = inputs.dimensions;
+  RelatedSizes sizes;
+  for (const bool assumed : {false, true}) {
+    for (size_t i = 0; i < axes.size(); ++i) {
+      if (dimensions[i].assumed != assumed) continue;
+      const Dim size = assumed ? input_symbol(axes[i].name) : dimensions[i].value;
+      sizes.first_in_role(role_of(axes[i]), size);
+      sizes.set(axes[i].name, size);
+    }
+  }
+  std::vector<Unknown> unknowns;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const auto relation = sizes.relation_of(axes[i]);
+    // A size that its name states is not called assumed, but it moves with the sizes that are.
+    const auto value_of = [&](std::string_view name) { return inputs.concrete_names.find(name)->second; };
+    const bool follows = relation && relation->size.substitute(value_of) == dimensions[i].value;
+    if (!dimensions[i].assumed && !(follows && relation->stated && !relation->size.is_constant())) continue;
+    unknowns.push_back(unknown_of(axes[i], dimensions[i].value));
+    if (follows) unknowns.back().formula = relation->size;
+  }
+  return unknowns;
+}
+
+Fact with_sizes(Fact fact, const NamedDims& names) {
+  if (fact.container) {
+    Container container = *fact.container;
+    container.element = with_sizes(container.element, names);
+    return Fact::of(fact.kind, std::move(container));
+  }
+  for (size_t axis = 0; fact.shape && axis < fact.shape->size(); ++axis) {
+    Dim& dim = (*fact.shape)[axis];
+    const auto bound = dim.is_constant() ? names.end() : names.find(dim.text());
+    if (bound != names.end()) dim = bound->second;
+  }
+  return fact;
+}
+
+ValueHint hint_from_name(std::string_view input, DataType type, size_t rank, int64_t sequence_length) {
+  const std::string name = lowercase(input);
+  if (type == DataType::kBool) return {contains_any(name, {"use_cache", "padding"}) ? 0 : 1};
+  if (contains_any(name, {"mask"})) return {1};
+  if (is_floating(type)) return rank == 0 || contains_any(name, {"scale", "speed"}) ? ValueHint{1} : ValueHint{};
+  if (name == "sr" || contains_any(name, {"sample_rate", "sampling_rate"})) return {16000};
+  if (contains_any(name, {"token_type", "segment", "past", "offset", "sid", "speaker"})) return {0};
+  if (contains_any(name, {"indices", "index"})) return {.indexes = true};
+  if (rank <= 1 && contains_any(name, {"len"})) return {static_cast<double>(sequence_length)};
+  if (contains_any(name, {"size", "shape"})) return {224};
+  return {.counts_up = contains_any(name, {"position"})};
 }
 
 }  // namespace onnxscope

@@ -3,22 +3,30 @@
 #include <span>
 
 #include "onnxscope/analysis/inputs.h"
+#include "onnxscope/analysis/size_search.h"
 
-// Sensible sizes for the dimensions that the user left open, from their names and places.
+// All that is read from the names of inputs and their dimensions. It only chooses among what the graph allows.
 namespace onnxscope {
 
-// Where a dimension first occurs.
-struct OpenAxis {
-  std::string name;
-  std::string_view input;
-  DataType type;
-  size_t axis, rank;
+// The symbol for an input's dimension. Only a cache may be empty.
+Dim input_symbol(std::string_view name);
+
+// Each open dimension of `inputs.symbolic`, with its size in `inputs.concrete_names` or else a customary one.
+// `assumptions` is below kAssumptionSets.
+std::vector<InputDimension> assume_dimensions(const Graph& graph, const Inputs& inputs, int assumptions);
+
+// Those of `inputs.dimensions` that the user did not give, for a search that starts from their present sizes.
+std::vector<Unknown> unknown_sizes(const Graph& graph, const Inputs& inputs);
+
+// The fact, with what `names` says in place of the symbols in its shape.
+Fact with_sizes(Fact fact, const NamedDims& names);
+
+struct ValueHint {
+  std::optional<double> value;  // for every element
+  bool counts_up = false;       // along the last axis
+  bool indexes = false;         // so that only 0 is safe unless the table is in sight
 };
 
-// Whether the name is that of a cache's length, which is zero at first.
-bool may_be_empty(std::string_view name);
-
-// One for each of `axes`, in their order. `assumptions` is below kAssumptionSets.
-std::vector<InputDimension> assume_dimensions(std::span<const OpenAxis> axes, const NamedDims& given, int assumptions);
+ValueHint hint_from_name(std::string_view input, DataType type, size_t rank, int64_t sequence_length);
 
 }  // namespace onnxscope

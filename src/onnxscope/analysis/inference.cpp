@@ -165,8 +165,10 @@ class Walker final : public Surroundings {
         infer_node(node, inputs, outputs);
       } catch (Error& error) {
         error.at_node(describe(node));
+        if (options_.objector != nullptr && *options_.objector == kAbsent) *options_.objector = id;
         throw;
       }
+      if (options_.objector != nullptr) *options_.objector = kAbsent;  // an If gets past a branch's error
       for (size_t i = 0; i < outputs.size(); ++i) {
         if (node.has_output(i)) result_.facts[node.outputs[i]] = std::move(outputs[i]);
       }

@@ -23,6 +23,8 @@ struct InferenceOptions {
   bool strict = true;
   // Those of an inference with numbers, if there was one: branches that it did not take are passed over.
   std::span<const Dim> executions;
+  // Where to note the node whose error ends the inference: the innermost one.
+  NodeId* objector = nullptr;
 };
 
 // Of one execution. Without `why_unknown`, a figure may still be unknown by itself, as the bytes of strings are.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_map>
 
 #include "onnxscope/analysis/assumptions.h"
 #include "onnxscope/analysis/open_sizes.h"
@@ -16,8 +17,6 @@ namespace {
 std::string axis_name(std::string_view input, size_t axis) {
   return identifier_from(fmt::format("{}_dim{}", input, axis));
 }
-
-Dim input_symbol(std::string_view name) { return Dim::symbol(name, may_be_empty(name) ? 0 : 1); }
 
 Fact declared_fact(const Value& input, FunctionRef<Dim(std::string_view)> dim_named) {
   Fact fact = input.declared != nullptr ? Fact::declared(*input.declared, dim_named) : Fact{};
@@ -44,7 +43,7 @@ class InputBinder {
   InputBinder(const Graph& graph, const InputOptions& options)
       : graph_(graph), options_(options), inputs_(declared_inputs(graph)) {}
 
-  Inputs bind(int assumptions) && {
+  Inputs bind(int assumptions, const Assignment& solved) && {
     for (const auto& [name, value] : options_.dims) {
       require(value >= 0, "the dimension '{}' cannot be {}", name, value);
       inputs_.concrete_names[name] = value;
@@ -54,8 +53,9 @@ class InputBinder {
       const ValueId id = input_named(name);
       if (states_its_shape(id, tensor)) give_shape(id, tensor.shape());
     }
-    assume_the_rest(assumptions);
-    for (auto& [id, fact] : inputs_.symbolic) inputs_.concrete[id] = with_values(fact);
+    warn_of_unknown_shapes();
+    assume_the_rest(assumptions, solved);
+    for (auto& [id, fact] : inputs_.symbolic) inputs_.concrete[id] = with_sizes(fact, inputs_.concrete_names);
     for (const auto& [name, tensor] : options_.values) give_contents(input_named(name), tensor);
     for (const auto& [name, value] : inputs_.concrete_names) inputs_.symbolic_names.try_emplace(name, value);
     return std::move(inputs_);
@@ -63,15 +63,19 @@ class InputBinder {
 
  private:
   ValueId input_named(const std::string& name) {
-    std::vector<std::string> names;
-    for (const ValueId id : graph_.main().inputs) {
-      if (names.emplace_back(graph_.value(id).name) == name) return id;
+    const Scope& main = graph_.main();
+    if (ids_.empty()) {
+      for (const ValueId id : main.inputs) ids_.try_emplace(graph_.value(id).name, id);
+      for (const ValueId id : main.defaulted) ids_.try_emplace(graph_.value(id).name, id);
     }
-    for (const ValueId id : graph_.main().defaulted) {
-      if (graph_.value(id).name != name) continue;
-      inputs_.symbolic.try_emplace(id, declared_fact(graph_.value(id), &input_symbol));
+    if (const auto found = ids_.find(name); found != ids_.end()) {
+      const ValueId id = found->second;
+      if (!inputs_.symbolic.contains(id)) inputs_.symbolic[id] = declared_fact(graph_.value(id), &input_symbol);
       return id;
     }
+    std::vector<std::string> names;
+    names.reserve(main.inputs.size());
+    for (const ValueId id : main.inputs) names.emplace_back(graph_.value(id).name);
     fail("the model has no input '{}'. Its inputs are: {}", name, list_of(names));
   }
 
@@ -116,55 +120,36 @@ class InputBinder {
     inputs_.concrete_names[own_name] = size;
   }
 
-  void assume_the_rest(int assumptions) {
-    std::vector<OpenAxis> axes;
-    const auto collect = [&](std::string_view input, const Fact& fact) {
-      for (size_t axis = 0; fact.shape && axis < fact.shape->size(); ++axis) {
-        const Dim& dim = (*fact.shape)[axis];
-        if (dim.is_constant() || dim.is_unknown() || std::ranges::count(axes, dim.text(), &OpenAxis::name) > 0)
-          continue;
-        axes.push_back({dim.text(), input, fact.type, axis, fact.shape->size()});
-      }
-    };
+  void warn_of_unknown_shapes() {
     for (auto& [id, fact] : inputs_.symbolic) {
-      const std::string_view name = graph_.value(id).name;
-      collect(name, fact.container ? fact.container->element : fact);
       if (fact.container || fact.shape) continue;
       fact.why_unknown = std::make_shared<const std::string>(
-          fmt::format("the model does not say what shape its input '{0}' has: give it with --shape {0}=...", name));
+          fmt::format("the model does not say what shape its input '{0}' has: give it with --shape {0}=...",
+                      graph_.value(id).name));
       inputs_.warnings.push_back({"unknown-input-shape", *fact.why_unknown});
     }
-    inputs_.dimensions = assume_dimensions(axes, inputs_.concrete_names, assumptions);
+  }
+
+  void assume_the_rest(int assumptions, const Assignment& solved) {
+    inputs_.dimensions = assume_dimensions(graph_, inputs_, assumptions);
     std::vector<std::string> assumed;
-    for (const InputDimension& dimension : inputs_.dimensions) {
+    NamedDims empty;
+    for (InputDimension& dimension : inputs_.dimensions) {
+      const auto found = solved.find(dimension.name);
+      if (found != solved.end() && found->second != dimension.value && !inputs_.concrete_names.contains(found->first)) {
+        dimension = {found->first, found->second, true};
+      }
       inputs_.concrete_names[dimension.name] = dimension.value;
-      if (dimension.value == 0) allow_zero(dimension.name);
+      if (dimension.value == 0)
+        empty[dimension.name] = inputs_.symbolic_names[dimension.name] = Dim::symbol(dimension.name);
       if (dimension.assumed) assumed.push_back(fmt::format("{}={}", dimension.name, dimension.value));
     }
+    // Formulas must hold at these sizes, so the symbols of empty axes have to allow for zero.
+    for (auto& [id, fact] : inputs_.symbolic) fact = with_sizes(std::move(fact), empty);
     if (assumed.empty()) return;
     inputs_.warnings.push_back(
         {"assumed-dimension", fmt::format("assumed {}. Set {} with --dim NAME=SIZE", list_of(assumed),
                                           assumed.size() == 1 ? "it" : "them")});
-  }
-
-  void allow_zero(const std::string& name) {
-    const Dim symbol = inputs_.symbolic_names[name] = Dim::symbol(name);
-    for (auto& [id, fact] : inputs_.symbolic) {
-      if (fact.shape) std::ranges::replace(*fact.shape, symbol, symbol);
-    }
-  }
-
-  Fact with_values(Fact fact) const {
-    if (fact.container) {
-      Container container = *fact.container;
-      container.element = with_values(container.element);
-      return Fact::of(fact.kind, std::move(container));
-    }
-    for (size_t axis = 0; fact.shape && axis < fact.shape->size(); ++axis) {
-      const auto bound = inputs_.concrete_names.find((*fact.shape)[axis].text());
-      if (bound != inputs_.concrete_names.end()) (*fact.shape)[axis] = bound->second;
-    }
-    return fact;
   }
 
   void give_contents(ValueId id, Tensor tensor) {
@@ -200,6 +185,7 @@ class InputBinder {
   const Graph& graph_;
   const InputOptions& options_;
   Inputs inputs_;
+  std::unordered_map<std::string_view, ValueId> ids_;  // filled when a name is first looked up
 };
 
 }  // namespace
@@ -216,7 +202,11 @@ Inputs declared_inputs(const Graph& graph) {
 }
 
 Inputs bind_inputs(const Graph& graph, const InputOptions& options, int assumptions) {
-  return InputBinder(graph, options).bind(assumptions);
+  return InputBinder(graph, options).bind(assumptions, {});
+}
+
+Inputs bind_solved_inputs(const Graph& graph, const InputOptions& options, const Assignment& solved) {
+  return InputBinder(graph, options).bind(0, solved);
 }
 
 }  // namespace onnxscope

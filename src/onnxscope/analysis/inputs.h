@@ -29,12 +29,17 @@ struct Inputs {
   std::vector<Warning> warnings;
 };
 
-// How many sets of assumptions bind_inputs has to offer, for a model that contradicts the first.
+// Numbers for the dimensions, by their names.
+using Assignment = std::map<std::string, int64_t, std::less<>>;
+
+// How many sets of customary sizes bind_inputs has to offer.
 inline constexpr int kAssumptionSets = 4;
 
 // Gives every dimension a value. Throws for an input that the model lacks and for a shape that contradicts it. A name
 // in `options.dims` that no input has is passed on, since it may be that of a size which depends on the data.
 Inputs bind_inputs(const Graph& graph, const InputOptions& options, int assumptions = 0);
+// With `solved` in place of the customary sizes.
+Inputs bind_solved_inputs(const Graph& graph, const InputOptions& options, const Assignment& solved);
 
 // The inputs as the model declares them, with a symbol for each open dimension.
 Inputs declared_inputs(const Graph& graph);

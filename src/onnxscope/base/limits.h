@@ -24,6 +24,11 @@ inline constexpr int64_t kRepeatedInferences = 2'000'000;  // of nodes in bodies
 inline constexpr int64_t kExpressionTerms = 256;
 inline constexpr int64_t kExpressionCharacters = 16384;
 
+// Of one search for sizes that suit a model.
+inline constexpr int64_t kSearchSteps = 3'000'000;  // each about the time that one node's inference takes
+inline constexpr int64_t kSearchInferences = 32;    // of the whole model, on top of those steps
+inline constexpr int64_t kSolvedSize = 1 << 24;
+
 inline constexpr int64_t kDecompressedBytes = int64_t{8} << 30;
 inline constexpr int64_t kCompressionRatio = 300;  // a real trace packs 25 to 1, and a bomb 1,000
 inline constexpr int64_t kHarmlessDecompressedBytes = int64_t{256} << 20;
