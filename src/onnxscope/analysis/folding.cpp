@@ -8,6 +8,7 @@
 #include "onnxscope/format/messages.h"
 #include "onnxscope/kernels/kernel.h"
 #include "onnxscope/ops/constant.h"
+#include "onnxscope/ops/generators.h"
 
 namespace onnxscope {
 namespace {
@@ -113,7 +114,9 @@ void Folder::forget(const Node& node) {
 void Folder::fold(const Operator& row, OpContext& context, std::span<const Fact* const> inputs,
                   std::span<Fact> outputs) {
   if (outputs.empty() || outputs[0].constant) return;
-  if (!row.random && succeeds([&] { return fold_with_kernel(context, inputs, outputs); })) return;
+  if (!draws_at_random(row, context.node(), inputs) &&
+      succeeds([&] { return fold_with_kernel(context, inputs, outputs); }))
+    return;
   fold_with_rule(row, context, outputs);
   limit_items(context.node(), outputs);
   // The rule for Shape needs no contents, and neither will whatever follows from it.

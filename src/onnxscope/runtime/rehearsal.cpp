@@ -20,10 +20,10 @@ class Rehearsal : public Surroundings {
   void set_executions(ScopeId /*subgraph*/, const Dim& /*count*/) override {}
 
   // Only shapes are wanted: nothing is counted, and nothing dear is computed.
-  bool trips_may_differ(ScopeId /*body*/, int64_t /*trips*/) const { return false; }
-  bool count_trip(ScopeId /*body*/) { return false; }
-  const Tensor* demand(ValueId value) { return fact_of(value).constant.get(); }
-  void warn(const Node& /*node*/, std::string_view /*kind*/, std::string_view /*message*/) {}
+  bool trips_may_differ(ScopeId /*body*/, int64_t /*trips*/) const override { return false; }
+  bool count_trip(ScopeId /*body*/) override { return false; }
+  const Tensor* demand(ValueId value) override { return fact_of(value).constant.get(); }
+  void warn(const Node& /*node*/, std::string_view /*kind*/, std::string_view /*message*/) override {}
 
   std::vector<Fact> infer(ScopeId subgraph, std::vector<Fact> inputs) override {
     check_interrupt();
