@@ -55,11 +55,14 @@ def named_dimensions(count: int) -> Path:
 
 
 def concats(count: int) -> Path:
-    """Each appends nothing, so that the bytes to move grow no faster than the nodes."""
+    """Each appends a new part. The runtime joins them in place, so its work should grow with the nodes alone."""
 
     def build() -> ModelProto:
-        nodes = [helper.make_node("Concat", [f"t{i}", "none"], [f"t{i + 1}"], axis=0) for i in range(count)]
-        return model_of(nodes, {"t0": [1, 8], "none": [0, 8]}, [f"t{count}"])
+        nodes = [helper.make_node("Exp", ["x"], ["t0"])]
+        for i in range(count):
+            nodes.append(helper.make_node("Neg", ["x"], [f"part{i}"]))
+            nodes.append(helper.make_node("Concat", [f"t{i}", f"part{i}"], [f"t{i + 1}"], axis=0))
+        return model_of(nodes, {"x": [1, 16]}, [f"t{count}"])
 
     return model_file("concats", count, build)
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "onnxscope/base/function_ref.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/engines/onnxruntime/matching/fusions.h"
 #include "onnxscope/format/messages.h"
@@ -68,6 +69,19 @@ NodeId head_of_chain(const Graph& graph, NodeId last, std::string_view op_type) 
   return last;
 }
 
+// Those that fit and that `owner` holds itself, or else all that fit. Thousands of subgraphs may have a node of one
+// name or index, so the owner's are found by bisection: in the order of their ids, nodes are in that of their owners
+// too.
+std::vector<NodeId> nearest_fits(const Graph& graph, std::span<const NodeId> nodes, NodeId owner,
+                                 FunctionRef<bool(const Node&)> fits) {
+  const auto owner_of = [&](NodeId id) { return graph.scope(graph.node(id).scope).owner; };
+  const auto is_fit = [&](NodeId id) { return fits(graph.node(id)); };
+  std::vector<NodeId> found;
+  std::ranges::copy_if(std::ranges::equal_range(nodes, owner, {}, owner_of), std::back_inserter(found), is_fit);
+  if (found.empty()) std::ranges::copy_if(nodes, std::back_inserter(found), is_fit);
+  return found;
+}
+
 }  // namespace
 
 bool lies_inside(const Graph& graph, ScopeId scope, NodeId owner) {
@@ -89,7 +103,7 @@ NameIndex::NameIndex(const Graph& graph) : graph_(graph), slots_(graph.nodes().s
     if (slot == slots.end()) continue;
     slots_[node.id] = slot->second;
     if (node.proto->name.empty()) {
-      unnamed_.emplace(slot->second, node.id);
+      unnamed_[slot->second].push_back(node.id);
     } else {
       nodes_[node.proto->name].push_back(node.id);
     }
@@ -99,9 +113,9 @@ NameIndex::NameIndex(const Graph& graph) : graph_(graph), slots_(graph.nodes().s
 
 std::vector<Seed> NameIndex::seeds(const Timeline::Kernel& kernel, NodeId owner) const {
   std::vector<Seed> seeds;
-  add_by_node_name(kernel, seeds);
+  add_by_node_name(kernel, owner, seeds);
   add_by_tensor_name(kernel, seeds);
-  add_by_index(kernel, seeds);
+  add_by_index(kernel, owner, seeds);
   std::erase_if(seeds, [&](const Seed& seed) { return !lies_inside(graph_, graph_.node(seed.node).scope, owner); });
   const auto prefer = [&](const auto& is_better) {
     if (std::ranges::any_of(seeds, is_better)) std::erase_if(seeds, std::not_fn(is_better));
@@ -111,12 +125,13 @@ std::vector<Seed> NameIndex::seeds(const Timeline::Kernel& kernel, NodeId owner)
   return seeds;
 }
 
-void NameIndex::add_by_node_name(const Timeline::Kernel& kernel, std::vector<Seed>& seeds) const {
+void NameIndex::add_by_node_name(const Timeline::Kernel& kernel, NodeId owner, std::vector<Seed>& seeds) const {
   std::string_view name = kernel.name;
   for (int stripped = 0; stripped < kMostDecorations; ++stripped) {
     if (const auto found = nodes_.find(name); found != nodes_.end()) {
-      for (const NodeId id : found->second) {
-        if (may_stem_from(kernel, graph_.node(id))) seeds.push_back({id, id, MatchBasis::kName, stripped == 0});
+      const auto fits = [&](const Node& node) { return may_stem_from(kernel, node); };
+      for (const NodeId id : nearest_fits(graph_, found->second, owner, fits)) {
+        seeds.push_back({id, id, MatchBasis::kName, stripped == 0});
       }
     }
     // "Transpose_token_3" is the engine's own node, even where the model has one called "Transpose".
@@ -139,12 +154,13 @@ void NameIndex::add_by_tensor_name(const Timeline::Kernel& kernel, std::vector<S
   }
 }
 
-void NameIndex::add_by_index(const Timeline::Kernel& kernel, std::vector<Seed>& seeds) const {
+void NameIndex::add_by_index(const Timeline::Kernel& kernel, NodeId owner, std::vector<Seed>& seeds) const {
   if (kernel.name != fmt::format("{}_{}", kernel.op_type, kernel.index)) return;
-  const auto [first, end] = unnamed_.equal_range(kernel.index);
-  for (auto entry = first; entry != end; ++entry) {
-    const NodeId id = entry->second;
-    if (graph_.node(id).op_type == kernel.op_type) seeds.push_back({id, id, MatchBasis::kIndex, true});
+  const auto found = unnamed_.find(kernel.index);
+  if (found == unnamed_.end()) return;
+  const auto fits = [&](const Node& node) { return node.op_type == kernel.op_type; };
+  for (const NodeId id : nearest_fits(graph_, found->second, owner, fits)) {
+    seeds.push_back({id, id, MatchBasis::kIndex, true});
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <span>
 #include <string_view>
 #include <unordered_map>
@@ -36,15 +35,15 @@ class NameIndex {
   static bool is_inlined_copy(std::string_view kernel_name, const Node& node);
 
  private:
-  void add_by_node_name(const Timeline::Kernel& kernel, std::vector<Seed>& seeds) const;
+  void add_by_node_name(const Timeline::Kernel& kernel, NodeId owner, std::vector<Seed>& seeds) const;
   void add_by_tensor_name(const Timeline::Kernel& kernel, std::vector<Seed>& seeds) const;
-  void add_by_index(const Timeline::Kernel& kernel, std::vector<Seed>& seeds) const;
+  void add_by_index(const Timeline::Kernel& kernel, NodeId owner, std::vector<Seed>& seeds) const;
 
   const Graph& graph_;
   std::unordered_map<std::string_view, std::vector<NodeId>> nodes_;
   std::unordered_map<std::string_view, std::vector<ValueId>> values_;
-  std::multimap<int64_t, NodeId> unnamed_;  // by slot
-  std::vector<int64_t> slots_;              // each node's index in onnxruntime's graph, or -1
+  std::unordered_map<int64_t, std::vector<NodeId>> unnamed_;  // by slot
+  std::vector<int64_t> slots_;                                // each node's index in onnxruntime's graph, or -1
 };
 
 }  // namespace onnxscope
