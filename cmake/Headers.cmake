@@ -60,6 +60,8 @@ set(ONNXSCOPE_HEADERS
     report/words.h
     runtime/options.h
     runtime/session.h
+    trace/coverage.h
+    trace/device_time.h
     trace/kernel_kind.h
     trace/statistics.h
     trace/timeline.h

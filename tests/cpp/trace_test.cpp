@@ -168,7 +168,7 @@ TEST(TraceDevices, KernelEventsJoinByNameAndPositionNotByTime) {
   trace.event("Kernel", "bias", 42, 5, R"("op_name" : "Conv")", -1).event("Node", "b_fence_before", 4, 0);
   trace.event("Kernel", "relu", 47, 3, R"("parent_name" : "b_fence_before")", -1).node("b", "Relu", 4, 1, kOnCuda);
   trace.event("Node", "b_fence_after", 5, 0).run(0, 9).node("a\"", "Conv", 11, 2, kOnCuda).run(10, 50);
-  const Timeline timeline = trace.event("Kernel", "MemcpyDeviceToHost", 50, 1, "", -1).read();
+  const Timeline timeline = trace.event("Kernel", "of_no_node", 50, 1, "", -1).read();
   const TimelineStatistics statistics = compute_statistics(timeline, {.warmup = 0});
   EXPECT_THAT(statistics.kernels[0].samples_us, ElementsAre(35, 0));
   EXPECT_THAT(statistics.kernels[1].samples_us, ElementsAre(3, 0));

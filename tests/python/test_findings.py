@@ -33,7 +33,7 @@ def test_fallback_to_the_cpu(tmp_path):
     on_device = [Kernel("conv", "Conv", 9000, cuda)]
     fallen = [Kernel("copy", "MemcpyToHost", 1000, cuda), Kernel("odd", "NonZero", 2000)]
     report = traced(tmp_path, on_device + fallen)
-    assert savings(report) == {"provider-fallback": 3000}
+    assert savings(report) == {"provider-fallback": None}  # the copy's time may be a wait for the convolution
     assert "NonZero" in report["findings"][0]["message"]
     assert savings(traced(tmp_path, on_device)) == {}
 

@@ -29,6 +29,14 @@ FindingSearch::FindingSearch(Report& report, const EngineHabits& habits)
     profiler_us_per_call_ = std::clamp((profiled_us - *report.latency->median_us) / calls, 0.0, kMostProfilerUsPerCall);
   }
   for (const Report::Kernel& kernel : report.kernels) total_us_ += time_of(kernel);
+  // Nothing can save more than a run takes without the profiler.
+  const bool timed_apart = report.latency && report.latency->median_us != report.latency->profiled_median_us;
+  if (timed_apart && report.latency->median_us > 0 && report.latency->median_us < total_us_) {
+    scale_ = *report.latency->median_us / total_us_;
+    total_us_ *= scale_;
+  }
+  only_launches_ = std::ranges::any_of(
+      report.kernels, [](const Report::Kernel& kernel) { return kernel.time_source == TimeSource::kLaunch; });
 }
 
 KernelPositions FindingSearch::select(FunctionRef<bool(const Report::Kernel&)> wanted) const {
@@ -40,7 +48,7 @@ KernelPositions FindingSearch::select(FunctionRef<bool(const Report::Kernel&)> w
 }
 
 double FindingSearch::time_of(const Report::Kernel& kernel) const {
-  return std::max(kernel.median_us - kernel.calls * profiler_us_per_call_, 0.0);
+  return scale_ * std::max(kernel.median_us - kernel.calls * profiler_us_per_call_, 0.0);
 }
 
 double FindingSearch::time_of(const KernelPositions& kernels) const {
@@ -66,7 +74,7 @@ std::string FindingSearch::operators_among(const KernelPositions& kernels) const
 }
 
 void FindingSearch::add(Report::Finding finding) {
-  if (is_disturbed()) finding.saving_us.reset();
+  if (is_disturbed() || only_launches_) finding.saving_us.reset();
   std::ranges::stable_sort(finding.kernels, std::greater(),
                            [&](int64_t position) { return kernel(position).median_us; });
   for (const int64_t position : finding.kernels) blamed_[position] = true;

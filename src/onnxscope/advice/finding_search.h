@@ -43,7 +43,8 @@ class FindingSearch {
   Report& report_;
   EngineHabits habits_;
   std::vector<bool> blamed_;
-  double profiler_us_per_call_ = 0, total_us_ = 0;
+  double profiler_us_per_call_ = 0, scale_ = 1, total_us_ = 0;
+  bool only_launches_ = false;  // so that any other kernel's time may be a wait for the device
 };
 
 }  // namespace onnxscope

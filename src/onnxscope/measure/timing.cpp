@@ -37,6 +37,12 @@ Report::Latency latency_of(const Timeline& timeline, const TimelineStatistics& s
   latency.kernels_us = 0;
   for (const KernelStatistics& kernel : statistics.kernels) *latency.kernels_us += kernel.own_us.median;
   if (statistics.memory) latency.allocator_peak_bytes = statistics.memory->peak;
+  if (const std::optional<RunSplit>& split = statistics.split) {
+    latency.device_us = split->device_us;
+    latency.copy_us = split->copy_us;
+    latency.host_us = split->host_us;
+    latency.idle_us = split->idle_us;
+  }
   return latency;
 }
 

@@ -74,6 +74,24 @@ std::string kernels_line(const Report& report) {
       "; ");
 }
 
+std::string split_line(const Report::Latency& latency) {
+  if (!latency.device_us) return "";
+  return fmt::format("{} in the device's kernels, {} copying, {} on the host, {} idle", time_text(*latency.device_us),
+                     known_text(latency.copy_us, time_text), known_text(latency.host_us, time_text),
+                     known_text(latency.idle_us, time_text));
+}
+
+std::string profiler_line(const Report::Latency& latency) {
+  constexpr double kWorthSaying = 1.25;
+  if (latency.median_us <= 0 || latency.kernels_us <= kWorthSaying * *latency.median_us ||
+      latency.profiled_median_us == latency.median_us)
+    return "";
+  return fmt::format(
+      "it makes the kernels add up to {} times the latency, so their times below are too high. Savings are scaled to "
+      "the latency",
+      number_text(*latency.kernels_us / *latency.median_us));
+}
+
 std::string pool_line(const Report& report) {
   if (std::ranges::none_of(report.kernels, [](const Report::Kernel& kernel) { return kernel.pool_share.has_value(); }))
     return "";
@@ -118,6 +136,8 @@ Document::Section timing_summary(const Report& report) {
                                       {"Engine", blank_or(report.engine, engine_line)},
                                       {"Latency", latency_line(*report.latency)},
                                       {"Time", kernels_line(report)},
+                                      {"A run", split_line(*report.latency)},
+                                      {"Profiler", profiler_line(*report.latency)},
                                       {"Start-up", startup_line(*report.latency)},
                                       {"Threads", pool_line(report)},
                                       {"Memory", memory_line(report)},

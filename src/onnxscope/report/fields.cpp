@@ -202,6 +202,10 @@ class FieldList {
     field("samples_us", &latency.samples_us);
     list("startup", latency.startup);
     field("disturbed", &latency.disturbed);
+    field("device_us", &latency.device_us, kOmit);
+    field("copy_us", &latency.copy_us, kOmit);
+    field("host_us", &latency.host_us, kOmit);
+    field("idle_us", &latency.idle_us, kOmit);
   }
 
   void of(Report::Counters& counters) {

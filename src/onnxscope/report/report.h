@@ -128,7 +128,8 @@ struct Report {
     Count allocator_peak_bytes;
     std::vector<double> samples_us;  // in the order measured
     std::vector<Phase> startup;
-    bool disturbed = false;  // by other work on the machine: a warning gives the evidence
+    bool disturbed = false;                        // by other work on the machine: a warning gives the evidence
+    Measure device_us, copy_us, host_us, idle_us;  // where a device reported: these add up to the typical run
   };
 
   // Threads' and the processor's statistics, of a kernel or of a whole run.

@@ -17,7 +17,7 @@ enum class Conversion : uint8_t {
 // What a kernel's time is the time of.
 enum class TimeSource : uint8_t {
   kHost,
-  kDevice,  // its device events, added up
+  kDevice,  // that its device events cover
   kLaunch,  // handing work to a device that reported nothing: no rate follows from it
 };
 

@@ -79,22 +79,15 @@ double time_outside_kernels(const Timeline& timeline, const std::vector<Id>& run
 
 class KernelMeasurer {
  public:
-  KernelMeasurer(const Timeline& timeline, const std::vector<Id>& runs)
+  KernelMeasurer(const Timeline& timeline, const DeviceTime& device, const std::vector<Id>& runs)
       : timeline_(timeline),
+        device_(device),
         run_count_(runs.size()),
         sample_of_run_(timeline.runs.size(), kNone),
-        executions_of_(timeline.kernels.size()),
-        has_device_time_(timeline.kernels.size()) {
+        executions_of_(timeline.kernels.size()) {
     for (Id sample = 0; sample < runs.size(); ++sample) sample_of_run_[runs[sample]] = sample;
     for (Id id = 0; id < timeline.executions.size(); ++id) {
       if (timeline.executions[id].run != kNone) executions_of_[timeline.executions[id].kernel].push_back(id);
-    }
-    if (!timeline.device_spans.empty()) device_us_.resize(timeline.executions.size());
-    for (const Timeline::Span& span : timeline.device_spans) {
-      if (span.execution == kNone) continue;
-      device_us_[span.execution] += microseconds(span.duration);
-      has_device_time_[timeline.executions[span.execution].kernel] = true;
-      any_device_time_ = true;
     }
   }
 
@@ -105,7 +98,8 @@ class KernelMeasurer {
     double calls = 0, pooled_calls = 0;
     for (const Id id : executions_of_[kernel]) {
       const Timeline::Execution& execution = timeline_.executions[id];
-      const double own = result.source == TimeSource::kDevice ? device_us_[id] : microseconds(execution.own);
+      const double own =
+          microseconds(result.source == TimeSource::kDevice ? device_.on_device(id) : device_.on_host(execution));
       if (execution.run == 0) result.first_run_us = result.first_run_us.value_or(0) + own;
       const Id sample = sample_of_run_[execution.run];
       if (sample == kNone) continue;
@@ -133,8 +127,8 @@ class KernelMeasurer {
  private:
   // Where a device reports, a kernel without events of its own (a Reshape) gave it nothing to do.
   TimeSource source_of(Id kernel) const {
-    if (has_device_time_[kernel]) return TimeSource::kDevice;
-    return !any_device_time_ && timeline_.kernels[kernel].only_launches ? TimeSource::kLaunch : TimeSource::kHost;
+    if (device_.covers(kernel)) return TimeSource::kDevice;
+    return !device_.covers_any() && timeline_.kernels[kernel].only_launches ? TimeSource::kLaunch : TimeSource::kHost;
   }
 
   bool same_shapes(Id a, Id b) const {
@@ -142,12 +136,10 @@ class KernelMeasurer {
   }
 
   const Timeline& timeline_;
+  const DeviceTime& device_;
   size_t run_count_;
   std::vector<Id> sample_of_run_;
   std::vector<std::vector<Id>> executions_of_;
-  std::vector<double> device_us_;
-  std::vector<bool> has_device_time_;
-  bool any_device_time_ = false;
 };
 
 void warn_of_launch_times(const Timeline& timeline, TimelineStatistics& result) {
@@ -172,8 +164,10 @@ TimelineStatistics compute_statistics(const Timeline& timeline, const RunSelecti
          timeline.kernels.size(), result.runs.size(), limits::kKernelSamples);
   }
   measure_latency(timeline, result);
-  result.outside_kernels_us = time_outside_kernels(timeline, result.runs);
-  const KernelMeasurer measurer(timeline, result.runs);
+  const DeviceTime device(timeline);
+  if (device.covers_any()) result.split = device.split(timeline.runs[result.typical_run]);
+  result.outside_kernels_us = result.split ? result.split->idle_us : time_outside_kernels(timeline, result.runs);
+  const KernelMeasurer measurer(timeline, device, result.runs);
   for (Id kernel = 0; kernel < timeline.kernels.size(); ++kernel) {
     if (auto measured = measurer.measure(kernel)) result.kernels.push_back(std::move(*measured));
   }

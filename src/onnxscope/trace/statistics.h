@@ -6,6 +6,7 @@
 
 #include "onnxscope/base/statistics.h"
 #include "onnxscope/base/warning.h"
+#include "onnxscope/trace/device_time.h"
 #include "onnxscope/trace/timeline.h"
 
 // Every time here is in microseconds, as reports show them, and every figure of a kernel is per run.
@@ -46,6 +47,7 @@ struct TimelineStatistics {
   Summary latency_us;
   std::optional<double> first_run_us;
   double outside_kernels_us = 0;  // the median time of a run during which no kernel was running
+  std::optional<RunSplit> split;  // of the typical run, where a device reported
 
   std::vector<KernelStatistics> kernels;   // those that executed in a measured run, in the Timeline's order
   std::optional<Timeline::Memory> memory;  // the largest of each figure, over all runs

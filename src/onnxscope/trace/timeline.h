@@ -95,6 +95,7 @@ struct Timeline {
     Id lane = 0;           // a worker's thread, or the label of a device's stream
     Id execution = kNone;  // on whose behalf
     Nanoseconds start = 0, duration = 0;
+    bool is_copy = false;  // of a device's memory
   };
 
   std::vector<Kernel> kernels;        // owners before the kernels that they hold, otherwise in order of first execution

@@ -36,13 +36,15 @@ function figure(name, value, remark, tone = "plain") {
 function figures({ latency, totals, model, diff, comparison }) {
   const startup = latency?.startup?.length > 0 && `start-up ${spell.time(sum(latency.startup, (phase) => phase.duration_us))}`;
   const steadiness = latency && `p90 ${spell.time(latency.p90_us)}, ${latency.runs} run${latency.runs === 1 ? "" : "s"}`;
+  const inflated = latency && latency.profiled_median_us !== latency.median_us && latency.kernels_us > 1.25 * latency.median_us;
   const uncounted = totals?.uncounted_nodes > 0 && `${totals.uncounted_nodes} nodes uncounted`;
   return element(
     "div.figures",
     latency && [
       figure("Median latency", spell.time(latency.median_us), latency.disturbed ? "disturbed by other work" : steadiness),
       figure("First run", spell.time(latency.first_run_us), startup),
-      figure("In kernels", spell.time(latency.kernels_us), `${spell.time(latency.outside_kernels_us)} outside any`),
+      figure("In kernels", spell.time(latency.kernels_us), inflated ? `${digits(latency.kernels_us / latency.median_us)}× the latency: the profiler slows them` : `${spell.time(latency.outside_kernels_us)} outside any`),
+      figure("On the device", spell.time(latency.device_us), `${spell.time(latency.copy_us)} copying, ${spell.time(latency.host_us)} on the host, ${spell.time(latency.idle_us)} idle`),
       !totals && figure("Allocator peak", spell.bytes(latency.allocator_peak_bytes)),
     ],
     totals && [

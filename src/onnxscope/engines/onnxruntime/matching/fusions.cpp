@@ -19,6 +19,7 @@ constexpr FusionStep kActivationStep{
 
 constexpr std::array kConvTail{kChannelAffine};
 constexpr std::array kFusedConvTail{kChannelAffine, FusionStep{"Add Sum", kComputed}, kActivationStep};
+constexpr std::array kActivatedConvTail{kChannelAffine, kActivationStep};
 constexpr std::array kGemmTail{FusionStep{"Add Sum BatchNormalization", kComputed}};
 constexpr std::array kFusedGemmTail{kGemmTail[0], kActivationStep};
 constexpr std::array kScaleTail{kScaleStep};
@@ -90,6 +91,8 @@ std::vector<Fusion> fusions_of(const Timeline::Kernel& kernel) {
   if (op_type == "Conv" && contains_any(kernel.name, {"_nchwc"})) {
     return {{"Conv", kFusedConvTail}, {"FusedConv", kFusedConvTail}, {"BatchNormalization", kFusedConvTail}};
   }
+  // So is the channels-last one of other devices, which takes its activation as an attribute.
+  if (op_type == "Conv" && kernel.device == DeviceKind::kGpu) return {{"Conv", kActivatedConvTail}};
   std::vector<Fusion> fusions;
   for (const FusionRow& row : kFusionRows) {
     if (is_among(op_type, row.kernels)) fusions.push_back(row.fusion);

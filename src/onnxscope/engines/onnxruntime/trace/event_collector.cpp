@@ -33,7 +33,7 @@ EventKind kind_of(const EventFields& event) {
   if (event_names::node_of(event.name) != event.name) return EventKind::kFence;
   if (event.name == event_names::kRun) return EventKind::kRun;
   if (event.name.ends_with(event_names::kExecutorSuffix)) return EventKind::kExecutor;
-  if (event.name.starts_with("model_loading") || event.name == "session_initialization") return EventKind::kPhase;
+  if (event.name.starts_with("model_loading") || event.name == event_names::kInitialization) return EventKind::kPhase;
   return EventKind::kOther;
 }
 
@@ -57,6 +57,7 @@ class EventCollector::Batch : public EventBatch {
     event.op_type = keep(fields_.op_type);
     event.parent_name = keep(fields_.parent_name);
     event.stream = keep(fields_.stream);
+    event.inside_parent = fields_.inside_parent;
     if (event.kind != EventKind::kNode) return;
     event.provider = keep(fields_.provider);
     event.signature = keep(fields_.signature);
@@ -85,6 +86,7 @@ class EventCollector::Batch : public EventBatch {
     EventKind kind = EventKind::kOther;
     EventPlace place;
     std::string_view name, op_type, provider, parent_name, stream, signature;
+    bool inside_parent = false;
     int64_t node_index = -1;
     std::optional<Timeline::Memory> memory;
     Timeline::PoolUse pool;
@@ -153,13 +155,17 @@ class EventCollector::Batch : public EventBatch {
 
   void file_device_kernel(const Event& event) {
     using enum EventLog::Link;
-    const EventLog::Link link = event.parent_name.ends_with(event_names::kFenceBeforeSuffix) ? kNextNamed
-                                : !event.parent_name.empty()                                 ? kPreviousNamed
-                                : !event.op_type.empty()                                     ? kPreviousNode
-                                                                                             : kNothing;
+    if (event.parent_name == event_names::kInitialization)
+      return;  // the weights, whose copying is a part of that phase
+    const EventLog::Link link = event.inside_parent                                            ? kEnclosing
+                                : event.parent_name.ends_with(event_names::kFenceBeforeSuffix) ? kNextNamed
+                                : !event.parent_name.empty()                                   ? kPreviousNamed
+                                : !event.op_type.empty()                                       ? kPreviousNode
+                                                                                               : kNothing;
     log_.devices.push_back({event.place, log_.labels.intern(event.name),
                             log_.labels.intern(event.stream.empty() ? "device" : "stream " + std::string(event.stream)),
-                            log_.labels.intern(event_names::node_of(event.parent_name)), link});
+                            log_.labels.intern(event_names::node_of(event.parent_name)), link,
+                            event.name.starts_with("Memcpy")});
   }
 
   // Its name is "node&operator&program".

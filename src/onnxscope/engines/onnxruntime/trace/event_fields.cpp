@@ -101,13 +101,14 @@ void read_arguments(EventFields& fields, Json arguments) {
   std::optional<Json> inputs, outputs;
   for_each_member(arguments, [&](std::string_view key, Json value) {
     if (key.starts_with("mem_")) read_memory(fields, key, value);
-    if (key == "op_name") fields.op_type = text_of(value);
+    if (key == "op_name" || key == "ort_op_name") fields.op_type = text_of(value);
     if (key == "provider") fields.provider = text_of(value);
     if (key == "node_index" || key == "graph_index") fields.node_index = integer_of(value, -1);
     if (key == "input_type_shape") inputs = value;
     if (key == "output_type_shape") outputs = value;
     if (key == "thread_scheduling_stats") read_pool(fields, value);
-    if (key == "parent_name") fields.parent_name = text_of(value);
+    if (key == "parent_ort_event_name") fields.inside_parent = true;
+    if (key == "parent_name" || key == "ort_event_name") fields.parent_name = text_of(value);
     if (key == "stream") fields.stream = text_of(value);
   });
   if (!inputs || !outputs) return;

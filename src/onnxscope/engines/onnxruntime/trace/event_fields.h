@@ -18,6 +18,7 @@ struct EventFields {
   std::optional<Nanoseconds> start, duration;  // absent where missing, negative or beyond any clock
 
   std::string_view op_type, provider, parent_name, stream;
+  bool inside_parent = false;  // a plug-in provider recorded it while its node ran
   int64_t node_index = -1;
   std::optional<Timeline::Memory> memory;
   Timeline::PoolUse pool;             // without its workers, which follow from the next member

@@ -31,6 +31,7 @@ struct EventLog {
     kPreviousNode,   // it was written right after that node's event
     kPreviousNamed,  // the latest execution of the named node
     kNextNamed,      // it names the fence before that node, so the node's own event is still to come
+    kEnclosing,      // it began while that node ran
     kOccurrence,     // the node's name alone, on a clock of the device's own
   };
 
@@ -38,6 +39,7 @@ struct EventLog {
     EventPlace place;
     Id label = Timeline::kNone, stream = Timeline::kNone, node_name = Timeline::kNone;  // among the labels
     Link link = Link::kNothing;
+    bool is_copy = false;
   };
 
   // The parts that need no tying: phases, other spans, signatures, memory, threads and warnings. Its kernels are told

@@ -7,6 +7,7 @@
 namespace onnxscope::event_names {
 
 inline constexpr std::string_view kRun = "model_run";
+inline constexpr std::string_view kInitialization = "session_initialization";
 inline constexpr std::string_view kTruncated = "profile_truncated";  // late releases mark the cap with it
 inline constexpr std::string_view kExecutorSuffix = "Executor::Execute";
 
