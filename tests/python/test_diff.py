@@ -113,6 +113,14 @@ def test_a_sweep(tmp_path, parameter):
     assert len(onnxscope.profile(model, engine="builtin", runs=3, sweep=(parameter, [1, 2, 3])).sweep.points) == 3
 
 
+def test_a_longer_cache_is_no_more_items(tmp_path):
+    text = "(float[1,past,8] cache) => (float[1,1,8] y) <int64[1] axis = {1}> { y = ReduceSum(cache, axis) }"
+    model = write_model(tmp_path / "m.onnx", text)
+    sweep = run_json("profile", model, "--engine", "builtin", "--runs", 3, "--sweep", "past=1,64")["sweep"]
+    short, long = sweep["points"]
+    assert sweep["counts_runs"] and long["speedup"] == pytest.approx(short["median_us"] / long["median_us"])
+
+
 def test_bad_sweeps(tmp_path):
     model = layers(tmp_path / "m.onnx")
     assert "two or more" in run("profile", model, "--sweep", "threads=2", status=2).stderr

@@ -1,5 +1,6 @@
 #include "onnxscope/commands/sweep.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -11,13 +12,20 @@
 namespace onnxscope {
 namespace {
 
-// Throughput counts runs a second, or for a dimension its items.
+// As a batch does, and a cache's length does not: it is an axis of the first output.
+bool counts_produced_items(const std::string& dimension, const Report& report) {
+  if (!report.model || report.model->outputs.empty()) return false;
+  const Report::Extents& shape = report.model->outputs.front().shape_formula;
+  return shape && std::ranges::count(*shape, Report::Extent(dimension)) > 0;
+}
+
 Report::Sweep sweep_points(const SweepPlan& plan, const std::vector<Report>& reports) {
-  Report::Sweep result{.parameter = plan.parameter};
+  Report::Sweep result{.parameter = plan.parameter,
+                       .counts_runs = !counts_produced_items(plan.parameter, reports.back())};
   for (size_t i = 0; i < reports.size(); ++i) {
     const std::optional<Report::Latency>& latency = reports[i].latency;
     require(latency && latency->median_us > 0, "no run was measured with {}={}", plan.parameter, plan.values[i]);
-    const double items = plan.parameter == SweepPlan::kThreads ? 1 : static_cast<double>(plan.values[i]);
+    const double items = result.counts_runs ? 1 : static_cast<double>(plan.values[i]);
     Report::SweepPoint& point = result.points.emplace_back();
     point.value = plan.values[i];
     point.median_us = *latency->median_us;

@@ -96,8 +96,11 @@ void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptio
 
 void add_sweep_view(Document& document, const Report::Sweep& sweep) {
   Document::Section table{.heading = "Sweep"};
-  table.columns = {
-      {sweep.parameter}, {"median"}, {"p90"}, {sweep.parameter == "threads" ? "runs/s" : "items/s"}, {"speed-up"}};
+  table.columns = {{sweep.parameter},
+                   {"median"},
+                   {"p90"},
+                   {sweep.counts_runs || sweep.parameter == Report::Sweep::kThreads ? "runs/s" : "items/s"},
+                   {"speed-up"}};
   for (const Report::SweepPoint& point : sweep.points) {
     table.rows.push_back(
         {digits_text(point.value), time_text(point.median_us), time_text(point.p90_us),

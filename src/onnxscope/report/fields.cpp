@@ -346,6 +346,7 @@ class FieldList {
   void of(Report::Sweep& sweep) {
     field("parameter", &sweep.parameter);
     list("points", sweep.points);
+    field("counts_runs", &sweep.counts_runs);
   }
 
   void of(Report::OutputError& output) {

@@ -237,6 +237,7 @@ struct Report {
 
     std::string parameter;
     std::vector<SweepPoint> points;
+    bool counts_runs = false;  // its throughput does, rather than the items that the parameter counts
   };
 
   // How far one of a candidate's outputs lies from the reference's, over all samples.
