@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx as reference
+import onnxruntime
 import pytest
 
 import onnxscope
@@ -87,6 +88,14 @@ def test_options_are_passed_on_and_files_kept(model, tmp_path):
     assert list(scratch.iterdir()) == []
 
 
+@pytest.mark.parametrize("level", ["disable_all", onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL, 0])
+def test_a_session_option_may_be_a_field(level):
+    model = onnx.parser.parse_model(PRODUCT.replace("y = Softmax(t)", "u = Identity(t) y = Softmax(u)"))
+    options = {"graph_optimization_level": level, "enable_mem_pattern": False, "execution_mode": "ORT_SEQUENTIAL"}
+    kernels = onnxscope.profile(model, runs=1, session_options=options).kernels
+    assert [kernel.op_type for kernel in kernels] == ["MatMul", "Identity", "Softmax"]
+
+
 def test_the_builtin_engine_counts_each_kernels_threads():
     report = onnxscope.profile(data("models/yolox_nano.onnx"), engine="builtin", threads=1, runs=1, counters=True)
     assert {kernel.counters.threads for kernel in report.kernels if kernel.macs} == {1}
@@ -99,6 +108,9 @@ def test_the_builtin_engine_counts_each_kernels_threads():
         (["--provider", "abacus"], "CPUExecutionProvider"),
         (["--python", "/absent/python"], "is not a program"),
         (["--engine", "builtin", "--opt-level", "basic"], "none of onnxruntime's options"),
+        (["--session-option", "execution_mood=parallel"], "execution_mode"),
+        (["--session-option", "execution_mode=quick"], "ort_parallel"),
+        (["--session-option", "enable_profiling=0"], "cannot be set"),
         (["--opt-level", "most"], "disable, basic"),
     ],
 )

@@ -14,6 +14,27 @@ from driver import FOLDER, Driver, RefusedError, outside_numpy
 
 LEVELS = {"disable": "ORT_DISABLE_ALL", "basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED"}
 CPU = "CPUExecutionProvider"
+OUR_OWN_FIELDS = ("enable_profiling", "profile_file_prefix", "optimized_model_filepath")
+TRUTHS = {"1": True, "true": True, "0": False, "false": False}
+
+
+def set_field(options: Any, key: str, text: str) -> None:
+    """An enum's member may be given as ORT_PARALLEL, parallel or 1."""
+    fields = [name for name in dir(options) if isinstance(getattr(type(options), name, None), property)]
+    fields = [name for name in fields if name not in OUR_OWN_FIELDS]
+    if key not in fields:
+        known = f"{', '.join(fields)}, or an entry such as session.disable_prepacking"
+        raise RefusedError(f"the session option '{key}' cannot be set: give one of {known}")
+    kind = type(getattr(options, key))
+    choices = TRUTHS if kind is bool else {}
+    for name, member in getattr(kind, "__members__", {}).items():
+        choices = {**choices, name.lower(): member, str(int(member)): member}
+    word = text.lower().rpartition(".")[2]
+    try:
+        setattr(options, key, choices[word if word in choices else f"ort_{word}"] if choices else kind(text))
+    except (KeyError, TypeError, ValueError):
+        expected = ", ".join(choices) or kind.__name__
+        raise RefusedError(f"the session option '{key}' cannot be '{text}': it takes {expected}") from None
 
 
 class OnnxruntimeDriver(Driver):
@@ -35,7 +56,10 @@ class OnnxruntimeDriver(Driver):
         level = LEVELS.get(self.settings["opt_level"], "ORT_ENABLE_ALL")
         options.graph_optimization_level = getattr(self.engine.GraphOptimizationLevel, level)
         for key, value in self.settings["session_options"].items():
-            options.add_session_config_entry(key, value)
+            if "." in key:
+                options.add_session_config_entry(key, value)
+            else:
+                set_field(options, key, value)
         for library in self.settings["custom_op_libraries"]:
             options.register_custom_ops_library(library)
         return options
