@@ -43,10 +43,11 @@ def patch_grid(side, patch):
     return model_of(text, w=(4, 3, patch, patch), flat=[1, 4, -1], first=(1, 4, 1), places=(1, 4, side * side + 1))
 
 
-def decoder(past="past_length", mask="total_length", angles=1024):
+def decoder(angles=1024):
     """As onnxruntime-genai lays one out, with 2 heads of 48 in the cache."""
-    cache = f"float[batch, 2, {past}, kv_cache_dim]"
-    text = f"""(int64[batch, tokens] ids, int64[batch, {mask}] attention_mask, {cache} keys, {cache} values) => (y) {{
+    cache = "float[batch, 2, past_length, kv_cache_dim]"
+    text = f"""(int64[batch, tokens] ids, int64[batch, total_length] attention_mask, {cache} keys, {cache} values)
+        => (y) {{
         x = Gather(table, ids) n = ReduceSum(attention_mask, axes) m = Sub(n, one) last = Cast <to = 6> (m)
         s = Shape(attention_mask) t = Gather(s, one) total = Cast <to = 6> (t)
         y, k, v = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 2, do_rotary = 1>
@@ -164,6 +165,11 @@ def test_given_sizes_stay_as_they_are():
     assert sizes(report) == {"batch": 1, "total_length": 1, "kv_cache_dim": 48}
     assert sizes(report, "given") == {"tokens": 1, "past_length": 0}
     assert "kv_cache_dim=48" in report.warnings[0].message
+
+
+def test_the_past_fills_a_mask_that_is_given():
+    found = sizes(profile(decoder(), dims={"total_length": 1000}))
+    assert (found["tokens"], found["past_length"]) == (128, 872)
 
 
 def test_sizes_that_could_not_run_are_still_counted():

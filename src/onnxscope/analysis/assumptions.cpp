@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "onnxscope/base/checked.h"
 #include "onnxscope/base/text.h"
 
 namespace onnxscope {
@@ -148,15 +149,23 @@ std::vector<Unknown> unknown_sizes(const Graph& graph, const Inputs& inputs) {
       sizes.set(axes[i].name, size);
     }
   }
+  const auto value_of = [&](std::string_view name) { return inputs.concrete_names.find(name)->second; };
   std::vector<Unknown> unknowns;
+  int64_t shortfall = 0;  // of the past and the new tokens, from a mask that was given
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto relation = sizes.relation_of(axes[i]);
+    const Dim gap = relation ? dimensions[i].value - relation->size.substitute(value_of) : Dim::unknown();
     // A size that its name states is not called assumed, but it moves with the sizes that are.
-    const auto value_of = [&](std::string_view name) { return inputs.concrete_names.find(name)->second; };
-    const bool follows = relation && relation->size.substitute(value_of) == dimensions[i].value;
-    if (!dimensions[i].assumed && !(follows && relation->stated && !relation->size.is_constant())) continue;
-    unknowns.push_back(unknown_of(axes[i], dimensions[i].value));
-    if (follows) unknowns.back().formula = relation->size;
+    if (dimensions[i].assumed || (gap == 0 && relation->stated && !relation->size.is_constant())) {
+      unknowns.push_back(unknown_of(axes[i], dimensions[i].value));
+      if (gap == 0) unknowns.back().formula = relation->size;
+    } else if (role_of(axes[i]) == AxisRole::kTotal) {
+      shortfall = gap.constant().value_or(0);
+    }
+  }
+  for (Unknown& unknown : unknowns) {
+    if (shortfall == 0 || !may_be_empty(unknown.name)) continue;
+    unknown.customary.insert(unknown.customary.begin(), checked_add(unknown.start, shortfall));
   }
   return unknowns;
 }
