@@ -19,7 +19,7 @@ struct Workload {
 // Throws unless every weight is loaded. `path` may be empty.
 void require_weights(const ModelProto& model, const Path& path);
 
-// Makes up the inputs that were not given, the same each time, to suit their types and names.
+// Makes up the inputs that were not given, the same each time, to suit the graph and their names.
 Workload prepare_workload(const std::shared_ptr<const Graph>& graph, const InputOptions& options,
                           const OperatorTable& operators);
 
