@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,10 @@ bool is_clearly_faster(Report::Measure time_us, double median_us) {
 void judge_disturbance(Report& report, std::span<const Contention> phases, int threads) {
   Report::Latency& latency = *report.latency;
   std::vector<std::string> signs;
-  for (const Contention& phase : phases) {
+  // Runs that are over within one of the scheduler's time slices are not held up, whatever happens around them.
+  constexpr double kTimeSliceUs = 4000;
+  const bool can_be_held_up = std::accumulate(latency.samples_us.begin(), latency.samples_us.end(), 0.0) > kTimeSliceUs;
+  for (const Contention& phase : can_be_held_up ? phases : std::span<const Contention>()) {
     if (const auto sign = sign_of_load(phase, threads); sign && signs.empty()) signs.push_back(*sign);
   }
   const double median_us = latency.median_us.value_or(0);
