@@ -50,13 +50,19 @@ Fact substituted(Fact fact, Substitution value_of) {
   return fact;
 }
 
+// A small model that no size suits is told so at once.
+int64_t steps_for(const Graph& graph) {
+  constexpr int64_t kLeast = 100'000, kPerNode = 10'000;
+  return std::min(kLeast + kPerNode * std::ssize(graph.nodes()), limits::kSearchSteps);
+}
+
 class Search {
  public:
   explicit Search(const SearchProblem& problem)
       : problem_(problem),
         unknowns_(problem.unknowns),
         inference_steps_(std::ssize(problem.graph.nodes()) + kStepsPerBinding * (std::ssize(unknowns_) + 1)),
-        steps_left_(limits::kSearchSteps + limits::kSearchInferences * inference_steps_),
+        steps_left_(steps_for(problem.graph) + limits::kSearchInferences * inference_steps_),
         objectors_{{problem.objector}} {
     for (size_t i = 0; i < unknowns_.size(); ++i) index_[unknowns_[i].name] = i;
   }
