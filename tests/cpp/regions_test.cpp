@@ -59,6 +59,10 @@ int open_refused(uint32_t, uint64_t, pid_t, int) {
   return -1;
 }
 
+int open_only_leader(uint32_t type, uint64_t config, pid_t thread, int leader) {
+  return (leader < 0 ? open_pretended : open_refused<ENFILE>)(type, config, thread, leader);
+}
+
 // From one reading to the next, a thread's group is enabled for 100 ns, and counts `Cycles`, 3000, 40 and 10 events.
 // The pool's workers run for `WorkerRunning` of those nanoseconds.
 template <uint64_t WorkerRunning, uint64_t Cycles, int Members = 4>
@@ -74,11 +78,12 @@ ssize_t read_pretended(int, std::span<uint64_t> words) {
 }
 
 // The real calls, with page faults standing in for every hardware event.
+template <const CounterCalls& Real>
 constexpr CounterCalls kSoftwareEvents = {
     [](uint32_t, uint64_t, pid_t thread, int leader) {
-      return kPerfEvents.open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, thread, leader);
+      return Real.open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, thread, leader);
     },
-    [](int leader, std::span<uint64_t> words) { return kPerfEvents.read(leader, words); }};
+    [](int leader, std::span<uint64_t> words) { return Real.read(leader, words); }};
 
 TEST(Regions, AnEventDescribesItsLoop) {
   const ParallelRegionReport report = record_two_threads(nullptr, touch_fresh_pages);
@@ -162,7 +167,7 @@ TEST(Counters, ARegionsCountsAreTheSumOverItsThreads) {
 
 TEST(Counters, CacheEventsThatTheMachineLacksAreAbsent) {
   static constexpr CounterCalls kCalls = {[](uint32_t type, uint64_t config, pid_t thread, int leader) {
-                                            return (config <= PERF_COUNT_HW_INSTRUCTIONS
+                                            return (type == PERF_TYPE_HARDWARE && config <= PERF_COUNT_HW_INSTRUCTIONS
                                                         ? open_pretended
                                                         : open_refused<ENOENT>)(type, config, thread, leader);
                                           },
@@ -178,7 +183,9 @@ TEST(Counters, EveryFailureHasItsStatusAndRemedyAndNoFigures) {
     CounterCalls calls;
     const char *status, *remedy;
   };
-  static constexpr std::array<Case, 7> kCases = {{
+  static constexpr std::array<Case, 9> kCases = {{
+      {{open_refused<EMFILE>, nullptr}, "out_of_descriptors", "ulimit -n"},
+      {{open_only_leader, nullptr}, "out_of_descriptors", "ulimit -n"},
       {{open_refused<ENOENT>, nullptr}, "unsupported", "bare metal"},
       {{open_pretended, [](int, std::span<uint64_t>) -> ssize_t { return 0; }}, "unsupported", "bare metal"},
       {{open_refused<EACCES>, nullptr}, "permission_denied", "perf_event_paranoid"},
@@ -199,7 +206,7 @@ TEST(Counters, EveryFailureHasItsStatusAndRemedyAndNoFigures) {
 }
 
 TEST(Counters, RealGroupsCountEveryParticipant) {
-  const ParallelRegionReport report = record_two_threads(&kSoftwareEvents, touch_fresh_pages);
+  const ParallelRegionReport report = record_two_threads(&kSoftwareEvents<kPerfEvents>, touch_fresh_pages);
   const Usage& usage = report.events.at(0).usage;
   if (!usage.counts.time_enabled) GTEST_SKIP() << report.counter_note;
   ASSERT_EQ(usage.counts.status, CounterStatus::kValid);
@@ -209,13 +216,31 @@ TEST(Counters, RealGroupsCountEveryParticipant) {
 
 TEST(Counters, AProcessMeterCoversEveryThread) {
   record_two_threads(nullptr);
-  const ProcessMeter meter(getpid(), kSoftwareEvents);
+  const ProcessMeter meter(getpid(), kSoftwareEvents<kInheritedPerfEvents>);
   record_two_threads(nullptr, touch_fresh_pages);
   const Usage usage = meter.read();
   EXPECT_GE(usage.page_faults, 2 * kTouchedPages);
   EXPECT_GT(usage.cpu_time_ns, 0);
   if (!usage.counts.time_enabled) GTEST_SKIP() << explain(usage.counts.status);
   EXPECT_THAT(usage.counts.values, testing::Each(testing::Ge(2 * kTouchedPages)));
+}
+
+TEST(Counters, AProcessMeterCoversThreadsThatStartLate) {
+  const ProcessMeter meter(getpid(), kSoftwareEvents<kInheritedPerfEvents>);
+  std::thread(touch_fresh_pages).join();
+  const Usage usage = meter.read();
+  EXPECT_GE(usage.page_faults, kTouchedPages);
+  if (!usage.counts.time_enabled) GTEST_SKIP() << explain(usage.counts.status);
+  EXPECT_THAT(usage.counts.values, testing::Each(testing::Ge(kTouchedPages)));
+}
+
+TEST(Counters, AProcessMeterWithoutDescriptorsKeepsItsOtherFigures) {
+  static constexpr CounterCalls kCalls = {open_only_leader, nullptr};
+  const ProcessMeter meter(getpid(), kCalls);
+  touch_fresh_pages();
+  const Usage usage = meter.read();
+  EXPECT_EQ(usage.counts.status, CounterStatus::kOutOfDescriptors);
+  EXPECT_GE(usage.page_faults, kTouchedPages);
 }
 
 }  // namespace

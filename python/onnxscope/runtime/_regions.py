@@ -3,7 +3,9 @@ from typing import Any, Literal, NamedTuple
 
 from onnxscope._core import runtime as native
 
-CounterStatus = Literal["disabled", "unsupported", "permission_denied", "multiplexed", "overflowed", "valid"]
+CounterStatus = Literal[
+    "disabled", "unsupported", "permission_denied", "multiplexed", "overflowed", "valid", "out_of_descriptors"
+]
 
 
 class WorkerShare(NamedTuple):

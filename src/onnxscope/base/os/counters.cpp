@@ -12,19 +12,39 @@
 namespace onnxscope {
 namespace {
 
+struct PerfEvent {
+  uint32_t type;
+  uint64_t config;
+};
+
+// The kernel's generic cache events are of the last level only on Intel's processors: on AMD's they are of the second,
+// and on Arm's of the first. There the last level is asked for by name, and is absent where it cannot be counted.
+PerfEvent last_level_event([[maybe_unused]] uint64_t generic, uint64_t result) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_is("intel")) return {PERF_TYPE_HARDWARE, generic};
+#endif
+  return {PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_LL | PERF_COUNT_HW_CACHE_OP_READ << 8 | result << 16};
+}
+
 // In the order of Counter.
-constexpr std::array<uint64_t, kCounterCount> kHardwareEvents = {
-    PERF_COUNT_HW_CPU_CYCLES, PERF_COUNT_HW_INSTRUCTIONS, PERF_COUNT_HW_CACHE_REFERENCES, PERF_COUNT_HW_CACHE_MISSES};
+std::array<PerfEvent, kCounterCount> hardware_events() {
+  return {{{PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+           {PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+           last_level_event(PERF_COUNT_HW_CACHE_REFERENCES, PERF_COUNT_HW_CACHE_RESULT_ACCESS),
+           last_level_event(PERF_COUNT_HW_CACHE_MISSES, PERF_COUNT_HW_CACHE_RESULT_MISS)}};
+}
 
 // A group reads as its size, its time enabled and its time running, followed by a count for each member.
 constexpr size_t kHeaderWords = 3;
 
+template <bool Inherited>
 int open_perf_event(uint32_t type, uint64_t config, pid_t thread, int leader) {
   perf_event_attr attributes{};
   attributes.size = sizeof(attributes);
   attributes.type = type;
   attributes.config = config;
   attributes.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  attributes.inherit = Inherited;
   attributes.exclude_kernel = 1;
   attributes.exclude_hv = 1;
   return static_cast<int>(syscall(SYS_perf_event_open, &attributes, thread, -1, leader, PERF_FLAG_FD_CLOEXEC));
@@ -70,11 +90,12 @@ std::string paranoia_level() {
 
 }  // namespace
 
-const CounterCalls kPerfEvents = {open_perf_event, read_perf_group};
+const CounterCalls kPerfEvents = {open_perf_event<false>, read_perf_group};
+const CounterCalls kInheritedPerfEvents = {open_perf_event<true>, read_perf_group};
 
 std::string_view to_string(CounterStatus status) {
-  constexpr std::array<std::string_view, 6> kNames = {"disabled",    "unsupported", "permission_denied",
-                                                      "multiplexed", "overflowed",  "valid"};
+  constexpr std::array<std::string_view, 7> kNames = {"disabled",   "unsupported", "permission_denied", "multiplexed",
+                                                      "overflowed", "valid",       "out_of_descriptors"};
   return kNames[static_cast<size_t>(status)];
 }
 
@@ -93,6 +114,9 @@ std::string explain(CounterStatus status) {
       return "the hardware counters were shared for part of the time, so their counts are left out: stop other "
              "profilers, set kernel.nmi_watchdog=0, and on a hybrid processor keep to the performance cores";
     case CounterStatus::kOverflowed: return "a hardware counter overflowed, so the counts are left out: measure again";
+    case CounterStatus::kOutOfDescriptors:
+      return "the hardware counters need four file descriptors for each thread, and there were too few: raise the "
+             "limit with `ulimit -n`";
     case CounterStatus::kValid: break;
   }
   return {};
@@ -112,15 +136,18 @@ Counts operator+(const Counts& left, const Counts& right) {
 }
 
 CounterGroup::CounterGroup(const CounterCalls& calls, pid_t thread) : calls_(&calls) {
-  const int leader = calls.open(PERF_TYPE_HARDWARE, kHardwareEvents[0], thread, -1);
-  if (leader < 0) {
+  for (size_t index = 0; const auto [type, config] : hardware_events()) {
+    const Descriptor& member = members_[index++] = Descriptor(calls.open(type, config, thread, members_[0].get()));
+    if (member) continue;
+    if (errno == EMFILE || errno == ENFILE) {
+      status_ = CounterStatus::kOutOfDescriptors;
+      for (Descriptor& opened : members_) opened = Descriptor();
+      return;
+    }
+    // Some machines count cycles and instructions but not cache events, which are then simply absent.
+    if (members_[0]) continue;
     status_ = errno == EACCES || errno == EPERM ? CounterStatus::kPermissionDenied : CounterStatus::kUnsupported;
     return;
-  }
-  members_[0] = Descriptor(leader);
-  // Some machines count cycles and instructions but not cache events, which are then simply absent.
-  for (size_t index = 1; index < kCounterCount; ++index) {
-    members_[index] = Descriptor(calls.open(PERF_TYPE_HARDWARE, kHardwareEvents[index], thread, leader));
   }
 }
 

@@ -13,7 +13,15 @@
 
 namespace onnxscope {
 
-enum class CounterStatus { kDisabled, kUnsupported, kPermissionDenied, kMultiplexed, kOverflowed, kValid };
+enum class CounterStatus {
+  kDisabled,
+  kUnsupported,
+  kPermissionDenied,
+  kMultiplexed,
+  kOverflowed,
+  kValid,
+  kOutOfDescriptors
+};
 
 std::string_view to_string(CounterStatus status);  // "permission_denied"
 
@@ -44,6 +52,8 @@ struct CounterCalls {
 };
 
 extern const CounterCalls kPerfEvents;
+// With these, a group also counts the threads that its own starts later.
+extern const CounterCalls kInheritedPerfEvents;
 
 // One thread's counters, which the kernel schedules together or not at all.
 class CounterGroup {
@@ -54,6 +64,7 @@ class CounterGroup {
   // The calling thread's own group, opened when it is first needed.
   static const CounterGroup& of_this_thread(const CounterCalls& calls);
 
+  CounterStatus status() const { return status_; }
   // Running totals, to be passed to since().
   Counts read() const;
   Counts since(const Counts& start) const;

@@ -14,6 +14,8 @@
 #include <system_error>
 #include <utility>
 
+#include <sys/eventfd.h>
+#include <array>
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/os/cores.h"
 
@@ -61,6 +63,17 @@ int64_t thread_context_switches(pid_t process, pid_t thread) {
   return switches;
 }
 
+std::map<ProcessId, int64_t> context_switches_by_thread(pid_t process) {
+  std::map<ProcessId, int64_t> switches;
+  std::error_code error;
+  for (const auto& task : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", process), error)) {
+    const auto id = static_cast<pid_t>(std::strtol(task.path().filename().c_str(), nullptr, 10));
+    switches[id] = thread_context_switches(process, id);
+  }
+  if (switches.empty()) fail(ErrorKind::kSystem, "cannot list the threads of process {}", process);
+  return switches;
+}
+
 }  // namespace
 
 int64_t now_ns() { return read_clock(CLOCK_MONOTONIC); }
@@ -86,25 +99,32 @@ Usage ThreadMeter::read() const {
           end.context_switches - start_.context_switches, counts};
 }
 
-ProcessMeter::ProcessMeter(pid_t process, const CounterCalls& counters) : process_(process) {
-  std::error_code error;
-  for (const auto& task : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", process), error)) {
-    const auto id = static_cast<pid_t>(std::strtol(task.path().filename().c_str(), nullptr, 10));
-    threads_.push_back({id, CounterGroup(counters, id), {}, thread_context_switches(process, id)});
-  }
-  if (threads_.empty()) fail(ErrorKind::kSystem, "cannot list the threads of process {}", process);
+ProcessMeter::ProcessMeter(pid_t process, const CounterCalls& counters)
+    : process_(process), context_switches_(context_switches_by_thread(process)) {
   page_faults_ = process_page_faults(process);
+  // The counters must leave descriptors for reading the other figures.
+  const std::array reserve{Descriptor(eventfd(0, EFD_CLOEXEC)), Descriptor(eventfd(0, EFD_CLOEXEC))};
+  for (const auto& [id, switches] : context_switches_) {
+    threads_.push_back({CounterGroup(counters, id)});
+    if (threads_.back().group.status() != CounterStatus::kOutOfDescriptors) continue;
+    threads_.clear();
+    break;
+  }
   cpu_time_ns_ = process_cpu_time(process);
   for (Thread& thread : threads_) thread.start = thread.group.read();
 }
 
 Usage ProcessMeter::read() const {
-  Usage usage{process_cpu_time(process_) - cpu_time_ns_, process_page_faults(process_) - page_faults_};
+  Usage usage{.cpu_time_ns = process_cpu_time(process_) - cpu_time_ns_,
+              .page_faults = process_page_faults(process_) - page_faults_,
+              .counts = {CounterStatus::kOutOfDescriptors}};
   for (const Thread& thread : threads_) {
     const Counts counts = thread.group.since(thread.start);
     usage.counts = &thread == &threads_.front() ? counts : usage.counts + counts;
-    const int64_t switches = thread_context_switches(process_, thread.id);  // 0 once the thread has ended
-    usage.context_switches += std::max<int64_t>(switches - thread.context_switches, 0);
+  }
+  for (const auto& [id, switches] : context_switches_by_thread(process_)) {
+    const auto before = context_switches_.find(id);
+    usage.context_switches += std::max<int64_t>(switches - (before != context_switches_.end() ? before->second : 0), 0);
   }
   return usage;
 }

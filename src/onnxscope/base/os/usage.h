@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <map>
 #include "onnxscope/base/os/counters.h"
 #include "onnxscope/base/os/this_process.h"
 
@@ -32,23 +33,22 @@ class ThreadMeter {
   Usage start_;
 };
 
-// Measures a process of this user from now on. Counters and context switches cover the threads that it has now, and
-// the process must still be running when they are read.
+// Measures a process of this user from now on, with the threads that it starts meanwhile. It must still be running when
+// it is read. The context switches of a thread that has ended by then are lost.
 class ProcessMeter {
  public:
-  explicit ProcessMeter(ProcessId process, const CounterCalls& counters = kPerfEvents);
+  explicit ProcessMeter(ProcessId process, const CounterCalls& counters = kInheritedPerfEvents);
   Usage read() const;
 
  private:
   struct Thread {
-    ProcessId id;
     CounterGroup group;
     Counts start;
-    int64_t context_switches;
   };
 
   ProcessId process_;
-  std::vector<Thread> threads_;
+  std::vector<Thread> threads_;  // empty where the descriptors ran out
+  std::map<ProcessId, int64_t> context_switches_;
   int64_t cpu_time_ns_, page_faults_;
 };
 
