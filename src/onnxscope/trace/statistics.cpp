@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include <map>
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/limits.h"
 
@@ -20,6 +21,22 @@ void raise_to(std::optional<Timeline::Memory>& most, const Timeline::Memory& mem
   const Timeline::Memory before = most.value_or(memory);
   most = {std::max(before.in_use, memory.in_use), std::max(before.peak, memory.peak),
           std::max(before.held, memory.held)};
+}
+
+// An allocator's peak is its mark since the session began, so it is a kernel's own only where that kernel raised it.
+// Otherwise the most that is known is what was in use at the kernel's end. Each provider has an allocator.
+std::vector<Timeline::Memory> with_own_peaks(const Timeline& timeline) {
+  std::vector<std::string_view> providers(timeline.memory.size());
+  for (const Timeline::Execution& execution : timeline.executions) {
+    if (execution.memory != kNone) providers[execution.memory] = timeline.kernels[execution.kernel].provider;
+  }
+  std::vector<Timeline::Memory> readings = timeline.memory;
+  std::map<std::string_view, int64_t> marks;
+  for (size_t i = 0; Timeline::Memory & reading : readings) {
+    int64_t& mark = marks.try_emplace(providers[i++], reading.peak).first->second;
+    if (std::exchange(mark, reading.peak) >= reading.peak) reading.peak = reading.in_use;
+  }
+  return readings;
 }
 
 std::vector<Id> usable_runs(const Timeline& timeline) {
@@ -82,6 +99,7 @@ class KernelMeasurer {
   KernelMeasurer(const Timeline& timeline, const DeviceTime& device, const std::vector<Id>& runs)
       : timeline_(timeline),
         device_(device),
+        memory_(with_own_peaks(timeline)),
         run_count_(runs.size()),
         sample_of_run_(timeline.runs.size(), kNone),
         executions_of_(timeline.kernels.size()) {
@@ -109,7 +127,7 @@ class KernelMeasurer {
       result.shapes_vary |= calls > 0 && !same_shapes(result.signature, execution.signature);
       result.signature = execution.signature;
       result.pool_workers = std::max(result.pool_workers, execution.pool.workers);
-      if (execution.memory != kNone) raise_to(result.memory, timeline_.memory[execution.memory]);
+      if (execution.memory != kNone) raise_to(result.memory, memory_[execution.memory]);
       ++calls;
       if (execution.pool.loops > 0) ++pooled_calls;
     }
@@ -137,6 +155,7 @@ class KernelMeasurer {
 
   const Timeline& timeline_;
   const DeviceTime& device_;
+  std::vector<Timeline::Memory> memory_;
   size_t run_count_;
   std::vector<Id> sample_of_run_;
   std::vector<std::vector<Id>> executions_of_;
