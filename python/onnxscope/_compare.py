@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsFloat
 
 from onnxscope._core import profile as native
@@ -31,7 +31,7 @@ def compare(
     budget: float | None = None,
     timeout: float | None = None,
     python: File | None = None,
-    provider: str | None = None,
+    provider: str | Sequence[str] | None = None,
     opt_level: OptLevel = None,
     provider_options: Settings = None,
     session_options: Settings = None,

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 File = str | os.PathLike[str]
@@ -16,7 +16,7 @@ def _settings(given: Settings) -> dict[str, str]:
 
 def onnxruntime_options(
     python: File | None,
-    provider: str | None,
+    provider: str | Sequence[str] | None,
     opt_level: OptLevel,
     provider_options: Settings,
     session_options: Settings,
@@ -27,7 +27,7 @@ def onnxruntime_options(
     return {
         "python": python,
         "default_python": sys.executable,
-        "provider": provider or "",
+        "provider": provider if isinstance(provider, str) else ",".join(provider or ()),
         "opt_level": opt_level or "",
         "provider_options": _settings(provider_options),
         "session_options": _settings(session_options),

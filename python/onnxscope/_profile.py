@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from onnxscope._core import profile as native
@@ -26,7 +26,7 @@ def profile(
     machine: File | None = None,
     sweep: tuple[str, Iterable[int]] | None = None,
     python: File | None = None,
-    provider: str | None = None,
+    provider: str | Sequence[str] | None = None,
     opt_level: OptLevel = None,
     provider_options: Settings = None,
     session_options: Settings = None,

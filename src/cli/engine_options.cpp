@@ -25,7 +25,7 @@ void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given) {
   command.options.insert(
       command.options.end(),
       {{"--python", "PATH", "The Python that has onnxruntime", [&](Text text) { given.python = text; }},
-       {"--provider", "NAME", "onnxruntime's execution provider, such as cuda",
+       {"--provider", "NAME,...", "onnxruntime's execution providers, such as tensorrt,cuda; or a plug-in's library",
         [&](Text text) { given.provider = text; }},
        {"--opt-level", "disable|basic|extended|all", "onnxruntime's graph optimisations",
         [&](Text text) { given.opt_level = text; }},

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "onnxscope/analysis/inference.h"
 
 namespace onnxscope {
@@ -22,15 +23,16 @@ struct InputDimension {
   bool assumed = false;
 };
 
+// Numbers for the dimensions, by their names.
+using Assignment = std::map<std::string, int64_t, std::less<>>;
+
 struct Inputs {
   std::map<ValueId, Fact> symbolic, concrete;
   NamedDims symbolic_names, concrete_names;
   std::vector<InputDimension> dimensions;
   std::vector<Warning> warnings;
+  std::optional<Assignment> observed;  // after a run: those of `concrete_names` that it told
 };
-
-// Numbers for the dimensions, by their names.
-using Assignment = std::map<std::string, int64_t, std::less<>>;
 
 // How many sets of customary sizes bind_inputs has to offer.
 inline constexpr int kAssumptionSets = 4;

@@ -252,12 +252,14 @@ class Contest {
     const std::optional<Error> failure = failure_of([&] {
       Report traced = cost_report(workload_of(contender).analysis, {});
       const ContentionMeter meter(contender.session->process());
-      add_traced_runs(traced, *contender.session, workload_of(contender),
-                      {.runs = kTracingBudget.runs_of(*contender.row.median_us)});
+      const TracedRuns runs = trace_runs(*contender.session, workload_of(contender),
+                                         {.runs = kTracingBudget.runs_of(*contender.row.median_us)});
+      add_traced_runs(traced, *contender.session, runs, workload_of(contender).analysis);
       contender.disturbed |= sign_of_load(meter.read(), contender.entrant->threads).has_value();
       scale_kernels_to(traced, *contender.row.median_us);
       contender.traced = std::move(traced);
     });
+    if (failure && failure->kind() == ErrorKind::kUnsupported) return disqualify(contender, *failure);
     if (failure)
       warnings_.push_back(
           {"no-kernels", fmt::format("the kernels of {} are unknown: {}", contender.row.label, failure->what())});
@@ -265,6 +267,13 @@ class Contest {
     std::tie(contender.row.engine_version, contender.row.provider, contender.row.threads) =
         std::tie(engine.version, engine.provider, engine.threads);
     contender.session.reset();
+  }
+
+  // What was measured is not what was asked for.
+  void disqualify(Contender& contender, Error reason) {
+    if (&contender == &reference()) throw reason.in_file(models_[0].path.native());
+    contender = {
+        .entrant = contender.entrant, .row = row_of(*contender.entrant, models_, false), .failure = std::move(reason)};
   }
 
   void write_report() {

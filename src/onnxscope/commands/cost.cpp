@@ -98,10 +98,11 @@ void add_totals(Report& report, const Analysis& analysis) {
   }
   if (!totals.macs) totals.macs_at_least = known_macs;
   if (const std::vector<std::string> open = (totals.macs ? sums.flops : sums.macs).symbols(); !open.empty()) {
+    const char* which =
+        analysis.inputs.observed ? "the runs did not show, or not the same each time" : "only running the model tells";
     report.warnings.push_back(
-        {"data-dependent-size", fmt::format("the {} depend on {}, which only running the model tells. "
-                                            "Give a size with --dim NAME=SIZE",
-                                            totals.macs ? "FLOPs" : "MACs", list_of(open, 4))});
+        {"data-dependent-size", fmt::format("the {} depend on {}, which {}. Give a size with --dim NAME=SIZE",
+                                            totals.macs ? "FLOPs" : "MACs", list_of(open, 4), which)});
   }
   if (analysis.memory.complete) totals.peak_activation_bytes = analysis.memory.peak_bytes;
   const std::vector<ValueId> cache = find_kv_cache(*analysis.graph, analysis.concrete.inference);

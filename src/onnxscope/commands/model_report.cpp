@@ -82,7 +82,8 @@ std::vector<Report::Dimension> dimension_rows(const Analysis& analysis) {
     const bool given = analysis.inputs.concrete_names.contains(name);
     const Node& node = analysis.graph->node(open.node);
     const bool folded = node.has_output(0) && analysis.fact(node.outputs[0]).constant;
-    if (given) rows.push_back({name, "given", open.size.constant(), std::nullopt, open.reason});
+    const bool observed = analysis.inputs.observed && analysis.inputs.observed->contains(name);
+    if (given) rows.push_back({name, observed ? "data" : "given", open.size.constant(), std::nullopt, open.reason});
     if (!given && !folded) rows.push_back({name, "data", std::nullopt, open.size.upper_bound(), open.reason});
   }
   return rows;

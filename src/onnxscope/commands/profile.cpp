@@ -7,6 +7,7 @@
 
 #include "onnxscope/advice/findings.h"
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/os/memory.h"
 #include "onnxscope/base/os/usage.h"
 #include "onnxscope/base/statistics.h"
 #include "onnxscope/base/units.h"
@@ -17,6 +18,7 @@
 #include "onnxscope/machine/machine.h"
 #include "onnxscope/machine/roofline.h"
 #include "onnxscope/measure/disturbance.h"
+#include "onnxscope/measure/observations.h"
 #include "onnxscope/measure/run_budget.h"
 #include "onnxscope/measure/run_counters.h"
 #include "onnxscope/measure/tracing.h"
@@ -44,6 +46,7 @@ struct PlainRuns {
   std::vector<double> warmup_us, samples_us;
   std::optional<Usage> usage;
   Contention contention;
+  Report::Count process_peak_bytes, peak_resident_bytes;
 };
 
 void announce(const ProfileOptions& options, std::string_view step) {
@@ -72,6 +75,9 @@ PlainRuns run_plainly(Session& session, const NamedValues& inputs, const Profile
   append_runs(runs.samples_us, session, inputs, count - std::ssize(runs.samples_us));
   runs.contention = contention.read();
   if (meter) runs.usage = meter->read();
+  if (const std::optional<ResidentMemory> memory = resident_memory(session.process()))
+    runs.process_peak_bytes = memory->peak;
+  runs.peak_resident_bytes = session.peak_resident_bytes();
   return runs;
 }
 
@@ -88,6 +94,23 @@ void take_plain_latency(Report::Latency& latency, const PlainRuns& plain) {
   latency.first_run_us = (plain.warmup_us.empty() ? plain.samples_us : plain.warmup_us).front();
   latency.samples_us = plain.samples_us;
   latency.startup = {{"session_initialization", plain.startup_us}};
+  latency.process_peak_bytes = plain.process_peak_bytes;
+  latency.peak_resident_bytes = plain.peak_resident_bytes;
+}
+
+Report::Counters counters_of(const PlainRuns& plain, int64_t threads, std::string_view spinning_note) {
+  const double wall_us = std::accumulate(plain.samples_us.begin(), plain.samples_us.end(), 0.0);
+  Report::Counters counters = process_counters(*plain.usage, std::ssize(plain.samples_us), wall_us, threads);
+  if (threads > 1 && !spinning_note.empty())
+    counters.note = fmt::format("{}{}{}", spinning_note, counters.note.empty() ? "" : "; ", counters.note);
+  return counters;
+}
+
+void take_output_shapes(Report::Model& model, const Graph& graph, const OutputShapes& seen) {
+  for (size_t i = 0; i < model.outputs.size(); ++i) {
+    const auto found = seen.find(graph.main().outputs[i]);
+    if (found != seen.end()) model.outputs[i].shape.emplace(found->second.begin(), found->second.end());
+  }
 }
 
 ProfileOptions at_sweep_point(ProfileOptions options, int64_t value) {
@@ -116,10 +139,7 @@ Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, cons
   std::vector<Warning> of_data;
   const InputOptions inputs =
       options.data ? with_sample(options.inputs, *options.data, *graph, of_data) : options.inputs;
-  const Workload workload = prepare_workload(graph, inputs, operators);
-  Report report = cost_report(workload.analysis, path);
-  report.command = "profile";
-  report.warnings.insert(report.warnings.end(), of_data.begin(), of_data.end());
+  Workload workload = prepare_workload(graph, inputs, operators);
 
   announce(options, "Opening a session");
   const auto names = options.engine.empty() ? std::span<const std::string>() : std::span(&options.engine, 1);
@@ -131,27 +151,36 @@ Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, cons
                                                           .kernels = options.kernels,
                                                           .onnxruntime = options.onnxruntime});
   const PlainRuns plain = run_plainly(*session, workload.inputs, options);
+  const OutputShapes outputs = open_output_shapes(*session, workload);
   announce(options, "Profiling");
   const ContentionMeter while_profiling(session->process());
-  const Timeline timeline =
-      add_traced_runs(report, *session, workload,
-                      {.runs = options.runs.value_or(kProfilingBudget.runs_of(median(plain.samples_us))),
-                       .warm_up = options.warmup != 0,
-                       .counters = options.counters});
+  const TracedRuns traced =
+      trace_runs(*session, workload,
+                 {.runs = options.runs.value_or(kProfilingBudget.runs_of(median(plain.samples_us))),
+                  .warm_up = options.warmup != 0,
+                  .counters = options.counters});
   const std::array contention{plain.contention, while_profiling.read()};
-  session.reset();  // so that none of its threads is left to disturb the measuring of the machine
+  if (depends_on_data(workload.analysis)) {
+    Observations seen = observations_in(traced.recording.timeline, traced.attribution, *graph);
+    seen.shapes.insert(seen.shapes.end(), outputs.begin(), outputs.end());
+    workload.analysis = as_observed(std::move(workload.analysis), seen, operators);
+  }
+
+  Report report = cost_report(workload.analysis, path);
+  report.command = "profile";
+  report.warnings.insert(report.warnings.end(), of_data.begin(), of_data.end());
+  take_output_shapes(*report.model, *graph, outputs);
+  add_traced_runs(report, *session, traced, workload.analysis, options.counters);
   take_plain_latency(*report.latency, plain);
   judge_disturbance(report, contention, options.threads);
-  if (plain.usage) {
-    const double wall_us = std::accumulate(plain.samples_us.begin(), plain.samples_us.end(), 0.0);
-    report.counters = process_counters(*plain.usage, report.latency->runs, wall_us, report.engine->threads.value_or(1));
-  }
+  if (plain.usage) report.counters = counters_of(plain, report.engine->threads.value_or(1), session->spinning_note());
+  session.reset();  // so that none of its threads is left to disturb the measuring of the machine
   announce(options, "Comparing with the machine's limits");
   report.machine = options.machine ? *options.machine : this_machine();
   apply_roofline(report);
   mark_duplicate_weights(report, workload.analysis);
   add_findings(report, engine->habits(), &workload.analysis);
-  if (!options.perfetto.empty()) write_file(options.perfetto, to_perfetto(timeline));
+  if (!options.perfetto.empty()) write_file(options.perfetto, to_perfetto(traced.recording.timeline));
   return report;
 }
 

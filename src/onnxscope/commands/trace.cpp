@@ -15,6 +15,7 @@
 #include "onnxscope/engines/onnxruntime/node_names.h"
 #include "onnxscope/engines/onnxruntime/providers.h"
 #include "onnxscope/machine/roofline.h"
+#include "onnxscope/measure/observations.h"
 #include "onnxscope/measure/timing.h"
 
 namespace onnxscope {
@@ -77,9 +78,12 @@ Report trace_report(const Timeline& timeline, const TraceOptions& options) {
   if (options.model) {
     const std::shared_ptr<const Graph> ran = as_named_in(timeline, options.model);
     analysis = analyze_as_traced(timeline, *ran, options);
+    const Attribution attribution = attribute(timeline, *analysis, *ran, options.optimized.get());
+    if (depends_on_data(*analysis))
+      analysis =
+          as_observed(std::move(*analysis), observations_in(timeline, attribution, *options.model), *options.operators);
     report = cost_report(*analysis, options.model_path);
     mark_duplicate_weights(report, *analysis);
-    const Attribution attribution = attribute(timeline, *analysis, *ran, options.optimized.get());
     add_timing(report, timeline, statistics, &*analysis, &attribution);
   } else {
     add_timing(report, timeline, statistics);

@@ -53,7 +53,8 @@ class Session {
   virtual std::vector<Datum> evaluate(const NamedValues& inputs, std::span<const std::string> names) = 0;
   // Without the profiler. Returns the microseconds of each run.
   virtual std::vector<double> time(const NamedValues& inputs, int64_t runs) = 0;
-  // `analysis` is of the session's model with these inputs.
+  // `analysis` is of the session's model with these inputs. Throws kUnsupported where the trace shows that the session
+  // does not run as its settings ask.
   virtual TracedRuns trace(const NamedValues& inputs, const TracePlan& plan, const Analysis& analysis) = 0;
 
   // Leaves the cores to others until the next call.
@@ -62,9 +63,11 @@ class Session {
   // Its threads may be unknown until it has traced.
   virtual Report::Engine description() const = 0;
   virtual double startup_us() const = 0;
-  // The most that opening it and its first run added to the resident memory of its process. Ask right after that run.
+  // The most that opening and running it has added to the resident memory of its process. Ask before tracing.
   virtual Report::Count peak_resident_bytes() const = 0;
   virtual ProcessId process() const = 0;
+  // What to bear in mind about the processor time of several threads; empty where all of it is work.
+  virtual std::string_view spinning_note() const { return "threads that spin while they wait for work count as busy"; }
 };
 
 class Engine {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <map>
 #include "onnxscope/analysis/twins.h"
 #include "onnxscope/base/statistics.h"
 #include "onnxscope/base/units.h"
@@ -112,7 +113,17 @@ Report::Count times_calls(Report::Count once, double calls) {
   return total < 0x1p63L ? Report::Count(std::llround(total)) : std::nullopt;
 }
 
-void add_work(Report::Kernel& kernel, const KernelWork& work, const KernelStatistics& measured) {
+// Where a node became several kernels, one of them lists it and has its work. This is the time of the others.
+std::map<NodeId, double> times_of_further_parts(const TimelineStatistics& statistics, const Attribution& attribution) {
+  std::map<NodeId, double> times;
+  for (const KernelStatistics& measured : statistics.kernels) {
+    const KernelMatch& match = attribution.kernels[measured.kernel];
+    if (match.role == KernelRole::kCompute && match.nodes.empty()) times[match.chief] += measured.own_us.median;
+  }
+  return times;
+}
+
+void add_work(Report::Kernel& kernel, const KernelWork& work, const KernelStatistics& measured, double further_us) {
   kernel.macs = times_calls(work.macs, kernel.calls);
   kernel.flops = times_calls(work.flops, kernel.calls);
   kernel.bytes = times_calls(work.bytes, kernel.calls);
@@ -121,7 +132,8 @@ void add_work(Report::Kernel& kernel, const KernelWork& work, const KernelStatis
   if (kernel.flops && kernel.bytes > 0) kernel.intensity = static_cast<double>(*kernel.flops) / *kernel.bytes;
 
   // The work is a mean over the runs, so where the number of calls varies, the time must be one too.
-  const double time_us = kernel.calls == std::round(kernel.calls) ? kernel.median_us : measured.own_us.mean;
+  const double time_us =
+      further_us + (kernel.calls == std::round(kernel.calls) ? kernel.median_us : measured.own_us.mean);
   if (time_us <= 0 || measured.source == TimeSource::kLaunch || measured.shapes_vary) return;
   if (kernel.flops > 0) kernel.gflops = static_cast<double>(*kernel.flops) / time_us / 1000;
   if (kernel.bytes > 0) kernel.gbps = static_cast<double>(*kernel.bytes) / time_us / 1000;
@@ -175,6 +187,8 @@ void add_timing(Report& report, const Timeline& timeline, const TimelineStatisti
   std::vector<int64_t> positions(timeline.kernels.size(), -1);
   for (int64_t position = 0; const KernelStatistics& measured : statistics.kernels)
     positions[measured.kernel] = position++;
+  std::map<NodeId, double> further_us;
+  if (attribution != nullptr) further_us = times_of_further_parts(statistics, *attribution);
 
   for (const KernelStatistics& measured : statistics.kernels) {
     const Timeline::Kernel& source = timeline.kernels[measured.kernel];
@@ -184,7 +198,8 @@ void add_timing(Report& report, const Timeline& timeline, const TimelineStatisti
     if (source.owner != Timeline::kNone && positions[source.owner] >= 0) kernel.parent = positions[source.owner];
     if (report.latency->kernels_us > 0) kernel.share = kernel.median_us / *report.latency->kernels_us;
     add_match(kernel, match, report);
-    add_work(kernel, work_of(timeline, measured, match, analysis), measured);
+    add_work(kernel, work_of(timeline, measured, match, analysis), measured,
+             match.nodes.empty() ? 0 : further_us[match.chief]);
   }
   if (statistics.typical_run != Timeline::kNone) {
     report.timeline = spans_of_run(timeline, statistics.typical_run, positions);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "onnxscope/base/os/processor.h"
 #include "onnxscope/base/units.h"
@@ -17,11 +16,12 @@ namespace {
 
 constexpr int64_t kTracedExecutions = 300'000;  // a profiler may stop recording at a million events
 
-int64_t executions_in_a_run(const Report& report) {
+int64_t executions_in_a_run(const Analysis& analysis) {
   constexpr int64_t kUnknownIterations = 100;
   int64_t executions = 1;
-  for (const Report::Node& node : report.nodes)
-    executions += std::min(node.executions.value_or(kUnknownIterations), kTracedExecutions);
+  for (const Node& node : analysis.graph->nodes())
+    executions +=
+        std::min(analysis.concrete.runs[node.scope].constant().value_or(kUnknownIterations), kTracedExecutions);
   return executions;
 }
 
@@ -44,11 +44,15 @@ void add_kernel_details(Report& report, const TracedRuns& traced, const Timeline
 
 }  // namespace
 
-Timeline add_traced_runs(Report& report, Session& session, const Workload& workload, TracePlan plan) {
-  const int64_t room = kTracedExecutions / executions_in_a_run(report);
+TracedRuns trace_runs(Session& session, const Workload& workload, TracePlan plan) {
+  const int64_t room = kTracedExecutions / executions_in_a_run(workload.analysis);
   plan.runs = std::clamp<int64_t>(room, 1, plan.runs);
   plan.warm_up = plan.warm_up && room > 0;
-  TracedRuns traced = session.trace(workload.inputs, plan, workload.analysis);
+  return session.trace(workload.inputs, plan, workload.analysis);
+}
+
+void add_traced_runs(Report& report, const Session& session, const TracedRuns& traced, const Analysis& analysis,
+                     bool with_counters) {
   report.engine = session.description();
   report.engine->host = processor_name();
   report.engine->bare_metal = is_bare_metal();
@@ -57,9 +61,8 @@ Timeline add_traced_runs(Report& report, Session& session, const Workload& workl
       std::ranges::count(traced.recording.timeline.runs, Timeline::Outcome::kCompleted, &Timeline::Run::outcome);
   const int64_t warmup_runs = completed > traced.warmup_runs ? traced.warmup_runs : 0;
   const TimelineStatistics statistics = compute_statistics(traced.recording.timeline, {.warmup = warmup_runs});
-  add_timing(report, traced.recording.timeline, statistics, &workload.analysis, &traced.attribution);
-  add_kernel_details(report, traced, statistics, plan.counters);
-  return std::move(traced.recording.timeline);
+  add_timing(report, traced.recording.timeline, statistics, &analysis, &traced.attribution);
+  add_kernel_details(report, traced, statistics, with_counters);
 }
 
 }  // namespace onnxscope

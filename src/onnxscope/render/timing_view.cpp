@@ -108,12 +108,28 @@ std::string pool_line(const Report& report) {
                      counted(std::ssize(report.kernels), "kernel"), percent_text(share), time_text(wait_us));
 }
 
+std::string resident_line(const Report::Latency& latency) {
+  if (!latency.process_peak_bytes) return "";
+  const Report::Count added = latency.peak_resident_bytes;
+  return sentence_of({fmt::format("the process peaks at {} resident", bytes_text(*latency.process_peak_bytes)),
+                      added ? bytes_text(*added) + " of it for this model" : ""});
+}
+
 std::string memory_line(const Report& report) {
   const Report::Count allocator = report.latency->allocator_peak_bytes;
   const Report::Count activations = report.totals ? report.totals->peak_activation_bytes : std::nullopt;
-  return sentence_of({allocator ? "the allocator peaks at " + bytes_text(*allocator) : "",
-                      activations ? "activations need " + bytes_text(*activations) + " in graph order" : ""},
-                     "; ");
+  return sentence_of(
+      {resident_line(*report.latency), allocator ? "the allocator peaks at " + bytes_text(*allocator) : "",
+       activations ? "activations need " + bytes_text(*activations) + " in graph order" : ""},
+      "; ");
+}
+
+std::string outputs_line(const Report::Model& model) {
+  std::vector<std::string> outputs;
+  outputs.reserve(model.outputs.size());
+  for (const Report::Value& output : model.outputs)
+    outputs.push_back(fmt::format("{} {}", output.name, output.shape ? shape_text(output.shape) : output.dtype));
+  return list_of(outputs, 3);
 }
 
 std::string counters_line(const Report::Counters& counters) {
@@ -132,6 +148,7 @@ std::string counters_line(const Report::Counters& counters) {
 Document::Section timing_summary(const Report& report) {
   Document::Section summary{.lines = {{"Model", report.model ? model_text(report) : ""},
                                       {"Dimensions", dimensions_text(report)},
+                                      {"Outputs", blank_or(report.model, outputs_line)},
                                       {"Work", work_line(report)},
                                       {"Engine", blank_or(report.engine, engine_line)},
                                       {"Latency", latency_line(*report.latency)},

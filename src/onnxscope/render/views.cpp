@@ -42,8 +42,8 @@ std::string dimensions_text(const Report& report) {
   std::vector<std::string> sizes;
   for (const Report::Dimension& dimension : report.dimensions) {
     if (!dimension.value) continue;
-    sizes.push_back(
-        fmt::format("{}={}{}", dimension.name, *dimension.value, dimension.source == "assumed" ? " (assumed)" : ""));
+    const char* remark = dimension.source == "assumed" ? " (assumed)" : dimension.source == "data" ? " (seen)" : "";
+    sizes.push_back(fmt::format("{}={}{}", dimension.name, *dimension.value, remark));
   }
   return list_of(sizes);
 }

@@ -199,6 +199,8 @@ class FieldList {
     field("kernels_us", &latency.kernels_us);
     field("outside_kernels_us", &latency.outside_kernels_us);
     field("allocator_peak_bytes", &latency.allocator_peak_bytes);
+    field("process_peak_bytes", &latency.process_peak_bytes, kOmit);
+    field("peak_resident_bytes", &latency.peak_resident_bytes, kOmit);
     field("samples_us", &latency.samples_us);
     list("startup", latency.startup);
     field("disturbed", &latency.disturbed);

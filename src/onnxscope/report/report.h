@@ -130,6 +130,8 @@ struct Report {
     std::vector<Phase> startup;
     bool disturbed = false;                        // by other work on the machine: a warning gives the evidence
     Measure device_us, copy_us, host_us, idle_us;  // where a device reported: these add up to the typical run
+    Count process_peak_bytes;                      // resident, of the process that ran the model
+    Count peak_resident_bytes;                     // what opening and running the model added to that
   };
 
   // Threads' and the processor's statistics, of a kernel or of a whole run.

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import importlib
 import os
+import pkgutil
+import re
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from driver import FOLDER, Driver, RefusedError, outside_numpy
 
 LEVELS = {"disable": "ORT_DISABLE_ALL", "basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED"}
 CPU = "CPUExecutionProvider"
+PLUG_IN_PREFIX = "onnxruntime_ep_"
 OUR_OWN_FIELDS = ("enable_profiling", "profile_file_prefix", "optimized_model_filepath")
 TRUTHS = {"1": True, "true": True, "0": False, "false": False}
 
@@ -37,17 +42,72 @@ def set_field(options: Any, key: str, text: str) -> None:
         raise RefusedError(f"the session option '{key}' cannot be '{text}': it takes {expected}") from None
 
 
+def is_called(provider: str, word: str) -> bool:
+    return provider.lower() in (word.lower(), word.lower() + "executionprovider")
+
+
+def logged_complaints() -> str:
+    """onnxruntime tells only its log why a provider did not start, and goes on without it."""
+    sys.stdout.flush()
+    with open(os.path.join(FOLDER, "log"), encoding="utf-8", errors="replace") as log:
+        lines = re.findall(r"(?:\[[EW]:onnxruntime:[^\]]*\]|EP Error) +([^*\x1b\n][^\x1b\n]*)", log.read())
+    return " ".join(f'onnxruntime says: "{line.strip()}"' for line in list(dict.fromkeys(lines))[:2])
+
+
+class Provider(NamedTuple):
+    name: str
+    device: Any = None  # of a plug-in
+
+
 class OnnxruntimeDriver(Driver):
     package = "onnxruntime"
     session: Any = None
 
-    def configure(self, **settings: Any) -> str:
+    def configure(self, **settings: Any) -> list[str]:
         self.settings = settings
-        wanted, available = settings["provider"] or CPU, self.engine.get_available_providers()
-        for self.provider in available:
-            if self.provider.lower() in (wanted.lower(), wanted.lower() + "executionprovider"):
-                return self.provider
-        raise RefusedError(f"this onnxruntime has no provider '{wanted}', only {', '.join(available)}")
+        words = [word.strip() for word in settings["provider"].split(",") if word.strip()] or [CPU]
+        self.providers = [self.find_provider(word) for word in dict.fromkeys(words)]
+        names = [provider.name for provider in self.providers]
+        if any(name.startswith(("CUDA", "Tensorrt")) for name in names) and hasattr(self.engine, "preload_dlls"):
+            self.engine.preload_dlls()  # finds the libraries that pip installed
+        return names
+
+    def find_provider(self, word: str) -> Provider:
+        """`word` is a name, or a plug-in's library. A plug-in's may end in a kind of device: openvino:npu."""
+        built_in = self.engine.get_available_providers()
+        for name in built_in:
+            if is_called(name, word):
+                return Provider(name)
+        word, kind = re.fullmatch(r"(.*?)(?::(cpu|gpu|npu))?", word, re.IGNORECASE).groups()
+        if os.path.isfile(word):
+            return self.plug_in(os.path.basename(word), os.path.abspath(word), kind)
+        packages = [found.name for found in pkgutil.iter_modules() if found.name.startswith(PLUG_IN_PREFIX)]
+        offered = {
+            name: package for package in map(importlib.import_module, packages) for name in package.get_ep_names()
+        }
+        for name, package in offered.items():
+            if is_called(name, word):
+                return self.plug_in(name, package.get_library_path(), kind)
+        raise RefusedError(f"this onnxruntime has no provider '{word}', only {', '.join([*built_in, *offered])}")
+
+    def plug_in(self, name: str, library: str, kind: str | None) -> Provider:
+        earlier = {device.ep_name for device in self.engine.get_ep_devices()}
+        self.engine.register_execution_provider_library(name, library)
+        for device in self.engine.get_ep_devices():
+            if device.ep_name not in earlier and (not kind or device.device.type.name == kind.upper()):
+                return Provider(device.ep_name, device)
+        raise RuntimeError(f"{name} finds no {kind or 'device'} that it can use. {logged_complaints()}")
+
+    def options_of(self, provider: Provider) -> dict[str, str]:
+        """A key such as cuda:device_id is for that provider, and a plain one for the first."""
+        options = {}
+        for key, value in self.settings["provider_options"].items():
+            addressee, _, name = key.rpartition(":")
+            if addressee and not any(is_called(other.name, addressee) for other in self.providers):
+                raise RefusedError(f"the provider option '{key}' is for a provider that --provider does not list")
+            if is_called(provider.name, addressee) if addressee else provider is self.providers[0]:
+                options[name] = value
+        return options
 
     def session_options(self) -> Any:
         options = self.engine.SessionOptions()
@@ -67,11 +127,21 @@ class OnnxruntimeDriver(Driver):
     def start_session(self, model: str, weights_folder: str, options: Any) -> None:
         if weights_folder:
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", weights_folder)
-        providers = [(self.provider, self.settings["provider_options"])] + ([] if self.provider == CPU else [CPU])
-        self.session = self.engine.InferenceSession(model, options, providers=providers)
+        listed = None
+        if any(provider.device for provider in self.providers):  # a list of names would override a plug-in
+            for provider in self.providers:
+                if provider.device:
+                    options.add_provider_for_devices([provider.device], self.options_of(provider))
+                elif provider.name != CPU:
+                    options.add_provider(provider.name, self.options_of(provider))
+        else:
+            listed = [(provider.name, self.options_of(provider)) for provider in self.providers]
+        self.session = self.engine.InferenceSession(model, options, providers=listed, enable_fallback=0)
         self.session.disable_fallback()
-        if self.provider not in self.session.get_providers():
-            raise RuntimeError(f"{self.provider} did not start: check its libraries and its options")
+        for provider in self.providers:
+            if provider.name not in self.session.get_providers():
+                cause = logged_complaints() or "Check its libraries and its options"
+                raise RuntimeError(f"{provider.name} did not start. {cause}")
 
     def open(self, model: str, weights_folder: str) -> int:
         options = self.session_options()
@@ -121,6 +191,8 @@ class OnnxruntimeDriver(Driver):
         if method in ("feed", "time", "evaluate"):
             advice = "If the inputs are to blame, set them with --dim, --shape or --value"
             return f"onnxruntime could not run the model: {str(error).strip().rstrip('.')}. {advice}"
+        if method == "configure":
+            return f"onnxruntime could not load a provider: {error}"
         if "not a registered function" in str(error):
             return f"onnxruntime lacks an operator: {error}. Give its library with --custom-op-library"
         return f"onnxruntime could not {'profile' if 'profiling' in method else 'load'} the model: {error}"

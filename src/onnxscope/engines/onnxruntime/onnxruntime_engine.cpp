@@ -26,6 +26,7 @@ namespace {
 DriverScript onnxruntime_script() {
   return {kOnnxruntime,
 #include "embedded/onnxruntime_driver.py.inc"
+#include "onnxscope/base/text.h"
           ,
           {"ORT_DISABLE_TELEMETRY=1"}};
 }
@@ -66,8 +67,9 @@ class OnnxruntimeSession final : public Session {
         settings_(std::move(settings)),
         driver_(onnxruntime_script(), python, settings_.timeout_s) {
     version_ = driver_.start();
-    provider_ = answer_as<std::string_view>(
-        driver_.call("configure", [&](JsonWriter& json) { write_settings(json, settings_); }));
+    const Driver::Answer found = driver_.call("configure", [&](JsonWriter& json) { write_settings(json, settings_); });
+    for (const Driver::Answer provider : answer_as<simdjson::dom::array>(found))
+      providers_.emplace_back(answer_as<std::string_view>(provider));
     before_opening_ = resident_memory(process());
     startup_us_ = open();
   }
@@ -88,6 +90,7 @@ class OnnxruntimeSession final : public Session {
     TracedRuns traced{.warmup_runs = plan.warm_up ? 1 : 0, .starts_cold = true};
     driver_.time(inputs, traced.warmup_runs + plan.runs);
     const Timeline& timeline = traced.recording.timeline = end_profiling();
+    require_use_of_first(providers_, timeline);
     pool_threads_ = timeline.pool_threads;
     traced.attribution = attribute(timeline, analysis, *ran, optimized.get());
     if (!optimized) {
@@ -103,9 +106,9 @@ class OnnxruntimeSession final : public Session {
   Report::Engine description() const override {
     Report::Engine engine{.name = std::string(kOnnxruntime),
                           .version = version_,
-                          .provider = provider_,
+                          .provider = list_of(providers_),
                           .threads = settings_.threads > 0 ? settings_.threads : pool_threads_,
-                          .device = device_of_provider(provider_)};
+                          .device = device_of_provider(providers_.at(0))};
     const OnnxruntimeOptions& given = settings_.onnxruntime;
     if (!given.opt_level.empty()) engine.options.push_back({"opt_level", given.opt_level});
     for (const auto* options : {&given.provider_options, &given.session_options}) {
@@ -122,6 +125,14 @@ class OnnxruntimeSession final : public Session {
   }
 
   ProcessId process() const override { return driver_.process(); }
+
+  std::string_view spinning_note() const override {
+    const auto& given = settings_.onnxruntime.session_options;
+    const auto spinning = given.find("session.intra_op.allow_spinning");
+    if (spinning != given.end() && spinning->second == "0") return "";
+    return "onnxruntime's threads spin while they wait, which counts as busy: --session-option "
+           "session.intra_op.allow_spinning=0 leaves only work";
+  }
 
  private:
   static constexpr std::string_view kOptimized = "optimized.onnx", kTrace = "trace.json";
@@ -180,7 +191,8 @@ class OnnxruntimeSession final : public Session {
   std::shared_ptr<const Graph> model_;
   SessionSettings settings_;
   Driver driver_;
-  std::string version_, provider_;
+  std::string version_;
+  std::vector<std::string> providers_;
   std::optional<ResidentMemory> before_opening_;
   double startup_us_ = 0;
   bool is_open_ = false;

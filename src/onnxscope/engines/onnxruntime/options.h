@@ -10,7 +10,7 @@ namespace onnxscope {
 
 struct OnnxruntimeOptions {
   Path python;
-  std::string provider;   // "CUDAExecutionProvider", or just "cuda"
+  std::string provider;   // "CUDAExecutionProvider", or just "cuda"; several with commas, the preferred first
   std::string opt_level;  // "disable", "basic", "extended" or "all"
   std::map<std::string, std::string> provider_options, session_options;
   std::vector<Path> custom_op_libraries;

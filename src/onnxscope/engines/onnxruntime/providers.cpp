@@ -5,10 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "onnxscope/base/error.h"
 #include "onnxscope/base/text.h"
 
 namespace onnxscope {
 namespace {
+
+constexpr std::string_view kCpuProvider = "CPUExecutionProvider";
 
 bool only_launches(std::string_view provider) {
   constexpr std::array<std::string_view, 8> kQueueing = {"CUDA", "ROCM",     "Tensorrt", "NvTensorRT",
@@ -38,6 +41,19 @@ void classify(Timeline::Kernel& kernel) {
   kernel.conversion = conversion_by(kernel);
 }
 
+// A provider's kernels need not bear its whole name, so the others' are looked for.
+void require_use_of_first(std::span<const std::string> providers, const Timeline& timeline) {
+  const auto fell_back = [&](const Timeline::Kernel& kernel) {
+    return kernel.provider != providers[0] &&
+           (kernel.provider == kCpuProvider || std::ranges::count(providers, kernel.provider) > 0);
+  };
+  if (timeline.kernels.empty() || !std::ranges::all_of(timeline.kernels, fell_back)) return;
+  unsupported(
+      "{} takes none of the model's nodes, so {} would be measured in its place. It may lack these operators, their "
+      "types or their opset",
+      providers[0], engine_of_trace(timeline).provider);
+}
+
 Report::Engine engine_of_trace(const Timeline& timeline) {
   std::vector<std::string> providers;
   for (const Timeline::Kernel& kernel : timeline.kernels) {
@@ -46,7 +62,7 @@ Report::Engine engine_of_trace(const Timeline& timeline) {
     if (providers.size() == 8) break;
   }
   // onnxruntime lists the CPU last, as the one to fall back on.
-  std::ranges::stable_partition(providers, [](const std::string& name) { return name != "CPUExecutionProvider"; });
+  std::ranges::stable_partition(providers, [](const std::string& name) { return name != kCpuProvider; });
   return {.name = "onnxruntime",
           .provider = list_of(providers),
           .threads = timeline.pool_threads,

@@ -19,6 +19,7 @@ function masthead(report) {
     engine?.host,
     report.comparison && comparisonSetting(report.comparison, report.candidates),
     ...(model?.inputs ?? []).slice(0, 3).map((input) => `${input.name} ${spell.tensor(input)}`),
+    ...(report.latency ? (model?.outputs ?? []) : []).slice(0, 3).map((output) => `→ ${output.name} ${spell.tensor(output)}`),
   ]);
   const toggle = () => theme.set(theme.name === "dark" ? "light" : "dark");
   return element(
@@ -45,6 +46,7 @@ function figures({ latency, totals, model, diff, comparison }) {
       figure("First run", spell.time(latency.first_run_us), startup),
       figure("In kernels", spell.time(latency.kernels_us), inflated ? `${digits(latency.kernels_us / latency.median_us)}× the latency: the profiler slows them` : `${spell.time(latency.outside_kernels_us)} outside any`),
       figure("On the device", spell.time(latency.device_us), `${spell.time(latency.copy_us)} copying, ${spell.time(latency.host_us)} on the host, ${spell.time(latency.idle_us)} idle`),
+      figure("Peak resident memory", spell.bytes(latency.process_peak_bytes), `${spell.bytes(latency.peak_resident_bytes)} for this model`),
       !totals && figure("Allocator peak", spell.bytes(latency.allocator_peak_bytes)),
     ],
     totals && [
