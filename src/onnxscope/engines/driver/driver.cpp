@@ -6,6 +6,7 @@
 
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/interrupt.h"
+#include "onnxscope/engines/driver/model_file.h"
 #include "onnxscope/engines/driver/values.h"
 #include "onnxscope/trace/timeline.h"
 
@@ -66,6 +67,18 @@ std::string Driver::start() {
   const auto heartbeat_s = timeout_s_ ? std::optional(*timeout_s_ / kHeartbeatsPerTimeout) : std::nullopt;
   return std::string(
       answer_as<std::string_view>(call("start", [&](JsonWriter& json) { json.member("heartbeat_s", heartbeat_s); })));
+}
+
+Driver::Answer Driver::load(std::string_view method, const ModelProto& model,
+                            FunctionRef<void(JsonWriter&)> write_more) {
+  const TemporaryFolder folder;
+  ModelFile file;
+  with_space([&] { file = file_for(model, folder.path()); });
+  return call(method, [&](JsonWriter& json) {
+    json.member("model", file.path.native());
+    json.member("weights_folder", file.weights_folder.native());
+    write_more(json);
+  });
 }
 
 std::vector<Datum> Driver::evaluate(const NamedValues& inputs, std::span<const std::string> names) {
@@ -142,6 +155,14 @@ void Driver::report_crash() {
   last.remove_prefix(last.size() - std::min(last.size(), kQuotedBytes));
   fail(ErrorKind::kEngine, "the process that runs {} {}{}{}", engine_, end,
        last.empty() ? "" : ". It last said: ", last);
+}
+
+std::optional<Path> interpreter_for(const DriverScript& script, std::span<const Path> interpreters,
+                                    std::optional<double> timeout_s) {
+  for (const Path& python : interpreters) {
+    if (answer_as<bool>(Driver(script, python, timeout_s).call("is_installed"))) return python;
+  }
+  return std::nullopt;
 }
 
 std::vector<Path> interpreters_to_try(const Path& given, const Path& preferred) {

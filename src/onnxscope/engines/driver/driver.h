@@ -37,6 +37,11 @@ class Driver {
   // Imports the engine, and returns its version.
   std::string start();
 
+  // A call whose `model` and `weights_folder` tell where to read `model`. A file that was written for it is gone
+  // afterwards.
+  Answer load(
+      std::string_view method, const ModelProto& model, FunctionRef<void(JsonWriter&)> write_more = [](JsonWriter&) {});
+
   // These need a session to be open. Inputs are sent only when they differ from the last.
   std::vector<Datum> evaluate(const NamedValues& inputs, std::span<const std::string> names);
   std::vector<double> time(const NamedValues& inputs, int64_t runs);
@@ -65,6 +70,10 @@ class Driver {
   simdjson::dom::parser parser_;
   std::optional<NamedValues> fed_;
 };
+
+// The first of `interpreters` that has the script's package.
+std::optional<Path> interpreter_for(const DriverScript& script, std::span<const Path> interpreters,
+                                    std::optional<double> timeout_s);
 
 // `given` if it is not empty. Otherwise `preferred`, or without that the one beside this program and python3 on the
 // path.

@@ -49,6 +49,9 @@ class Driver:
     def explain(self, method: str, error: Exception) -> str:
         raise NotImplementedError
 
+    def after_run(self) -> None:
+        """Outside the run's time."""
+
     def is_installed(self) -> bool:
         return importlib.util.find_spec(self.package) is not None
 
@@ -71,6 +74,7 @@ class Driver:
             run()
             end = time.perf_counter_ns()
             times.append(end - start)
+            self.after_run()
             if end - last_heartbeat > self.heartbeat_ns:
                 self.say({"working": True})
                 last_heartbeat = end

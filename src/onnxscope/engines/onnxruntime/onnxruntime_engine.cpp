@@ -8,7 +8,6 @@
 #include "onnxscope/base/os/cores.h"
 #include "onnxscope/base/os/memory.h"
 #include "onnxscope/engines/driver/driver.h"
-#include "onnxscope/engines/driver/model_file.h"
 #include "onnxscope/engines/driver/values.h"
 #include "onnxscope/engines/onnxruntime/habits.h"
 #include "onnxscope/engines/onnxruntime/matching/attribute.h"
@@ -51,11 +50,6 @@ void write_settings(JsonWriter& json, const SessionSettings& settings) {
   json.key("custom_op_libraries").list([&] {
     for (const Path& library : given.custom_op_libraries) json.value(std::filesystem::absolute(library).native());
   });
-}
-
-void write_model(JsonWriter& json, const ModelFile& file) {
-  json.member("model", file.path.native());
-  json.member("weights_folder", file.weights_folder.native());
 }
 
 // onnxruntime profiles a session from its start to an end, once. So tracing puts another session in this one's place,
@@ -137,20 +131,8 @@ class OnnxruntimeSession final : public Session {
  private:
   static constexpr std::string_view kOptimized = "optimized.onnx", kTrace = "trace.json";
 
-  // A file that was written for `graph` is gone when this returns: onnxruntime has read it by then.
-  Driver::Answer load(
-      std::string_view method, const Graph& graph, FunctionRef<void(JsonWriter&)> write_more = [](JsonWriter&) {}) {
-    const TemporaryFolder folder;
-    ModelFile file;
-    driver_.with_space([&] { file = file_for(graph.model(), folder.path()); });
-    return driver_.call(method, [&](JsonWriter& json) {
-      write_model(json, file);
-      write_more(json);
-    });
-  }
-
   double open() {
-    const double took_us = microseconds(answer_as<int64_t>(load("open", *model_)));
+    const double took_us = microseconds(answer_as<int64_t>(driver_.load("open", model_->model())));
     is_open_ = true;
     return took_us;
   }
@@ -165,10 +147,10 @@ class OnnxruntimeSession final : public Session {
     std::error_code linked_already;
     if (kept.empty()) std::filesystem::create_symlink("/dev/null", Path(saved).concat(".data"), linked_already);
     try {
-      load("open_profiling", ran, [](JsonWriter& json) { json.member("optimized", kOptimized); });
+      driver_.load("open_profiling", ran.model(), [](JsonWriter& json) { json.member("optimized", kOptimized); });
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kEngine || !kept.empty() || !driver_.is_alive()) throw;
-      load("open_profiling", ran, [](JsonWriter& json) { json.member("optimized", ""); });
+      driver_.load("open_profiling", ran.model(), [](JsonWriter& json) { json.member("optimized", ""); });
       return nullptr;
     }
     if (!kept.empty()) {
@@ -221,10 +203,8 @@ std::shared_ptr<const Engine> find_onnxruntime(const EngineWishes& wishes, bool 
   require(level.empty() || level == "disable" || level == "basic" || level == "extended" || level == "all",
           "the optimisation level is disable, basic, extended or all, not '{}'", level);
   const std::vector<Path> interpreters = interpreters_to_try(wishes.onnxruntime.python, wishes.default_python);
-  for (const Path& python : interpreters) {
-    Driver driver(onnxruntime_script(), python, wishes.timeout_s);
-    if (answer_as<bool>(driver.call("is_installed"))) return std::make_shared<OnnxruntimeEngine>(python);
-  }
+  if (const auto python = interpreter_for(onnxruntime_script(), interpreters, wishes.timeout_s))
+    return std::make_shared<OnnxruntimeEngine>(*python);
   if (!required) return nullptr;
   fail(ErrorKind::kEngine,
        "onnxruntime is not installed for {0}. Install it with `{0} -m pip install onnxruntime`, name a Python that has "
