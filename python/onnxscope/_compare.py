@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsFloat
 
 from onnxscope._core import profile as native
-from onnxscope._engines import File, OptLevel, Settings, onnxruntime_options
+from onnxscope._engines import File, OptLevel, Settings, as_text, onnxruntime_options
 from onnxscope._errors import InputError
 from onnxscope._inputs import Data, Dims, Shapes, Values, input_options, samples_of
 from onnxscope._report import Report
@@ -36,6 +36,7 @@ def compare(
     provider_options: Settings = None,
     session_options: Settings = None,
     custom_op_libraries: Iterable[File] = (),
+    engine_options: Settings = None,
 ) -> Report:
     """Runs candidates in turns, on the same inputs: which is faster, and do they agree.
 
@@ -45,7 +46,7 @@ def compare(
     Args:
         data: real inputs: a dict of arrays, a list of those, or the path of an .npz file or a folder. Errors are over
             all samples, and times are for the first.
-        engine: "onnxruntime", "builtin" or "any", or several. By default the first that is installed.
+        engine: "onnxruntime", "openvino", "builtin" or "any", or several. By default as for `profile`.
         dims, shapes, values: as for `profile`, whose later arguments from `python` on hold here too.
         sweep: a dimension or "threads", and the values at which to repeat the comparison.
         fail_above, tolerance: the largest slowdown and the largest error, as 0.1 or "10%", with which
@@ -69,6 +70,7 @@ def compare(
         metric=metric,
         budget=budget,
         timeout=timeout,
+        engine_options=as_text(engine_options),
         **onnxruntime_options(python, provider, opt_level, provider_options, session_options, custom_op_libraries),
     )
     return Report(report)

@@ -10,7 +10,7 @@ OptLevel = Literal["disable", "basic", "extended", "all"] | None
 Settings = Mapping[str, object] | None
 
 
-def _settings(given: Settings) -> dict[str, str]:
+def as_text(given: Settings) -> dict[str, str]:
     return {key: str(int(value) if isinstance(value, bool) else value) for key, value in (given or {}).items()}
 
 
@@ -29,8 +29,8 @@ def onnxruntime_options(
         "default_python": sys.executable,
         "provider": provider if isinstance(provider, str) else ",".join(provider or ()),
         "opt_level": opt_level or "",
-        "provider_options": _settings(provider_options),
-        "session_options": _settings(session_options),
+        "provider_options": as_text(provider_options),
+        "session_options": as_text(session_options),
         "custom_op_libraries": custom_op_libraries,
         "save_trace": save_trace,
         "save_optimized": save_optimized,

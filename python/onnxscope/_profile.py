@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from onnxscope._core import profile as native
-from onnxscope._engines import File, OptLevel, Settings, onnxruntime_options
+from onnxscope._engines import File, OptLevel, Settings, as_text, onnxruntime_options
 from onnxscope._inputs import Data, Dims, Shapes, Values, input_options, samples_of
 from onnxscope._report import Report
 
@@ -14,7 +14,7 @@ from onnxscope._report import Report
 def profile(
     model: Any,
     *,
-    engine: Literal["onnxruntime", "builtin"] | None = None,
+    engine: Literal["onnxruntime", "openvino", "builtin"] | None = None,
     dims: Dims = None,
     shapes: Shapes = None,
     values: Values = None,
@@ -35,6 +35,7 @@ def profile(
     save_optimized: File | None = None,
     timeout: float | None = None,
     data: Data = None,
+    engine_options: Settings = None,
 ) -> Report:
     """Runs a model, given as a path, bytes or a ModelProto, and reports where the time goes and why.
 
@@ -48,8 +49,9 @@ def profile(
         machine: a file with the limits to judge by, in place of this machine's.
         sweep: "threads" or a dimension, and values to profile one after another: `("batch", [1, 8, 32])`.
         timeout: the seconds after which an engine is given up, for opening the model and for each run.
-        python: the interpreter that has onnxruntime, by default this one. It and the arguments up to
+        python: the interpreter that has onnxruntime or OpenVINO, by default this one. The arguments from there to
             `save_optimized` are for onnxruntime alone.
+        engine_options: OpenVINO's properties, and its "DEVICE": `{"INFERENCE_PRECISION_HINT": "bf16"}`.
     """
     swept, swept_values = sweep or ("", ())
     report = native.profile(
@@ -66,6 +68,7 @@ def profile(
         sweep_values=list(swept_values),
         data=samples_of(data),
         timeout=timeout,
+        engine_options=as_text(engine_options),
         **onnxruntime_options(
             python,
             provider,

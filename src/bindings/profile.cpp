@@ -26,8 +26,9 @@
 namespace onnxscope::python {
 namespace {
 
+using Settings = std::map<std::string, std::string>;
+
 OnnxruntimeOptions onnxruntime_options_from(const nb::dict& given) {
-  using Settings = std::map<std::string, std::string>;
   OnnxruntimeOptions options{
       .python = path_or_empty(given["python"]),
       .provider = option_of<std::string>(given, "provider"),
@@ -61,6 +62,7 @@ Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& give
       .default_python = path_or_empty(given["default_python"]),
       .data = first_sample_from(given["data"]),
       .timeout_s = option_of<std::optional<double>>(given, "timeout"),
+      .engine_options = option_of<Settings>(given, "engine_options"),
   };
   Report report;
   with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable& operators) {
@@ -105,6 +107,7 @@ Report compare_models(const nb::list& arguments, nb::handle inputs, const nb::kw
       .timeout_s = option_of<Seconds>(given, "timeout"),
       .onnxruntime = onnxruntime_options_from(given),
       .default_python = path_or_empty(given["default_python"]),
+      .engine_options = option_of<Settings>(given, "engine_options"),
   };
   std::vector<ComparedModel> models;
   std::deque<OperatorTable> tables;

@@ -56,8 +56,8 @@ void add_contest_options(Command& command, CompareOptions& given) {
       command.options.end(),
       {reading({"--data", "PATH", "Real inputs: an .npz file, or a folder of them or of test_data_set_N",
                 [&](Text text) { given.data = load_samples(text); }}),
-       {"--engine", "NAME,NAME", "onnxruntime, builtin, or any that is installed; by default the first", take_engines,
-        true},
+       {"--engine", "NAME,NAME", "onnxruntime, openvino, builtin, or any that is installed; by default the first",
+        take_engines, true},
        {"--threads", "N,N", "Each makes a candidate; by default, one thread for each core", take_threads, true},
        {"--sweep", "NAME=1,2,4", "Compare at each of these values of a dimension, or of threads",
         [&](Text text) { given.sweep = parse_sweep(text); }},
@@ -86,6 +86,7 @@ Command compare_command() {
   add_contest_options(command, given.options);
   add_timeout_option(command, given.options.timeout_s);
   add_onnxruntime_options(command, given.options.onnxruntime);
+  add_openvino_option(command, given.options.engine_options);
   add_output_options(command, given.output);
   return command;
 }

@@ -6,6 +6,17 @@
 #include "onnxscope/base/error.h"
 
 namespace onnxscope::cli {
+namespace {
+
+auto setting_in(std::map<std::string, std::string>& settings) {
+  return [&settings](const std::string& text) {
+    const size_t equals = text.find('=');
+    require(equals != std::string::npos && equals > 0, "expected KEY=VALUE, not '{}'", text);
+    settings[text.substr(0, equals)] = text.substr(equals + 1);
+  };
+}
+
+}  // namespace
 
 void add_timeout_option(Command& command, std::optional<double>& timeout_s) {
   command.options.push_back({"--timeout", "SECONDS",
@@ -15,16 +26,9 @@ void add_timeout_option(Command& command, std::optional<double>& timeout_s) {
 
 void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given) {
   using Text = const std::string&;
-  const auto setting_in = [](std::map<std::string, std::string>& settings) {
-    return [&settings](Text text) {
-      const size_t equals = text.find('=');
-      require(equals != std::string::npos && equals > 0, "expected KEY=VALUE, not '{}'", text);
-      settings[text.substr(0, equals)] = text.substr(equals + 1);
-    };
-  };
   command.options.insert(
       command.options.end(),
-      {{"--python", "PATH", "The Python that has onnxruntime", [&](Text text) { given.python = text; }},
+      {{"--python", "PATH", "The Python that has onnxruntime or OpenVINO", [&](Text text) { given.python = text; }},
        {"--provider", "NAME,...", "onnxruntime's execution providers, such as tensorrt,cuda; or a plug-in's library",
         [&](Text text) { given.provider = text; }},
        {"--opt-level", "disable|basic|extended|all", "onnxruntime's graph optimisations",
@@ -33,6 +37,11 @@ void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given) {
        {"--session-option", "KEY=VALUE", "Passed on to the session", setting_in(given.session_options), true},
        reading({"--custom-op-library", "FILE", "A library of operators for onnxruntime",
                 [&](Text text) { given.custom_op_libraries.emplace_back(text); }, true})});
+}
+
+void add_openvino_option(Command& command, std::map<std::string, std::string>& given) {
+  command.options.push_back(
+      {"--engine-option", "KEY=VALUE", "One of OpenVINO's properties, or its DEVICE", setting_in(given), true});
 }
 
 SweepPlan parse_sweep(std::string_view text) {

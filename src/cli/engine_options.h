@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "cli/command.h"
@@ -12,6 +14,7 @@ namespace onnxscope::cli {
 
 void add_timeout_option(Command& command, std::optional<double>& timeout_s);
 void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given);
+void add_openvino_option(Command& command, std::map<std::string, std::string>& given);
 
 // "threads=1,2,4"
 SweepPlan parse_sweep(std::string_view text);

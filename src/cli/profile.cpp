@@ -43,9 +43,9 @@ void add_run_options(Command& command, ProfileOptions& given) {
   using Text = const std::string&;
   command.options.insert(
       command.options.end(),
-      {{"--engine", "onnxruntime|builtin", "By default onnxruntime, where it is installed",
+      {{"--engine", "onnxruntime|openvino|builtin", "By default onnxruntime, where it is installed",
         [&](Text text) {
-          given.engine = one_of(text, {"onnxruntime", "builtin"});
+          given.engine = one_of(text, {"onnxruntime", "openvino", "builtin"});
         }},
        {"--threads", "N", "By default, one for each core",
         [&](Text text) { given.threads = std::min<int64_t>(parse_integer(text), INT_MAX); }},
@@ -83,6 +83,7 @@ Command profile_command() {
   add_run_options(command, given.options);
   add_timeout_option(command, given.options.timeout_s);
   add_onnxruntime_options(command, given.options.onnxruntime);
+  add_openvino_option(command, given.options.engine_options);
   add_grouping_options(command, given.output);
   add_output_options(command, given.output);
   return command;

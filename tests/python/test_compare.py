@@ -212,7 +212,7 @@ def test_outputs_of_every_type(reference, candidate, error, engine):
 def test_sequences_and_maps_agree_between_engines():
     text = """(float[2,3] x) => (seq(float[?,3]) s, seq(map(string, float)) m)
       { s = SplitToSequence(x) m = ai.onnx.ml.ZipMap <classlabels_strings = ["c", "a", "b"]> (x) }"""
-    report = compare(model_of(text), engine="any")
+    report = compare(model_of(text), engine="onnxruntime,builtin")
     assert [(row.label, row.failure, row.relative_error) for row in report.candidates] == [
         ("onnxruntime", None, 0),
         ("builtin", None, 0),
@@ -243,7 +243,7 @@ def test_an_input_that_one_model_has_a_default_for(order):
 
 def test_a_default_that_only_a_later_sample_replaces():
     model = model_of("(float[8,5] x, float[8,5] w) => (y) { y = Mul(x, w) }", w=WEIGHT)
-    report = compare(model, engine="any", data=[{"x": WEIGHT}, {"x": WEIGHT, "w": -WEIGHT}])
+    report = compare(model, engine="onnxruntime,builtin", data=[{"x": WEIGHT}, {"x": WEIGHT, "w": -WEIGHT}])
     assert [row.relative_error for row in report.candidates] == [0, 0]
 
 

@@ -111,8 +111,8 @@ Report compare(const std::vector<ComparedModel>& models, const CompareOptions& o
   check_compare_options(models, options);
   const std::string& parameter = options.sweep.parameter;
   const std::vector<int64_t> swept = parameter.empty() ? std::vector<int64_t>{0} : values_to_sweep(options.sweep);
-  const Engines engines =
-      choose_engines(options.engines, {options.onnxruntime, options.default_python, options.timeout_s});
+  const Engines engines = choose_engines(
+      options.engines, {options.onnxruntime, options.default_python, options.timeout_s, options.engine_options});
   Report report{.command = "compare"};
   report.comparison = Report::Comparison{.host = processor_name(),
                                          .samples = std::ssize(options.data),

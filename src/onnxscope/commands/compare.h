@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,7 +32,7 @@ using ErrorMetric =
 struct CompareOptions {
   InputOptions inputs;
   std::vector<InputSample> data;     // errors are over all of these, and times are for the first
-  std::vector<std::string> engines;  // "onnxruntime", "builtin" or "any"; by default the first that is installed
+  std::vector<std::string> engines;  // "onnxruntime", "openvino", "builtin" or "any"; by default as for `profile`
   std::vector<int> threads;          // by default the engine's choice
   SweepPlan sweep;                   // without a parameter, there is none
 
@@ -46,6 +47,8 @@ struct CompareOptions {
   Path default_python;
 
   std::function<void(std::string_view step)> progress;
+
+  std::map<std::string, std::string> engine_options;  // OpenVINO's properties and its DEVICE; they ask for that engine
 };
 
 // Runs each model on each engine with each number of threads, in turns and on the same inputs. The first of these

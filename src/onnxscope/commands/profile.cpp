@@ -143,7 +143,9 @@ Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, cons
 
   announce(options, "Opening a session");
   const auto names = options.engine.empty() ? std::span<const std::string>() : std::span(&options.engine, 1);
-  const auto engine = choose_engines(names, {options.onnxruntime, options.default_python, options.timeout_s}).front();
+  const auto engine =
+      choose_engines(names, {options.onnxruntime, options.default_python, options.timeout_s, options.engine_options})
+          .front();
   std::unique_ptr<Session> session = engine->open(graph, {.threads = options.threads,
                                                           .timeout_s = options.timeout_s,
                                                           .override_initializers = workload.overrides_initializers(),

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,7 +22,7 @@ class KernelTable;
 
 struct ProfileOptions {
   InputOptions inputs;
-  std::string engine;  // "onnxruntime" or "builtin"; by default the first, where it is installed
+  std::string engine;  // "onnxruntime", "openvino" or "builtin"; by default the first, where it is installed
   int threads = 0;     // 0 leaves it to the engine
   std::optional<int64_t> runs, warmup;
   bool counters = false;
@@ -29,7 +30,7 @@ struct ProfileOptions {
   std::optional<Report::Machine> machine;  // whose limits to judge by; by default this one's
   SweepPlan sweep;                         // without a parameter, there is none
 
-  OnnxruntimeOptions onnxruntime;  // giving any of these asks for that engine
+  OnnxruntimeOptions onnxruntime;  // any of these but `python` asks for that engine
   Path default_python;             // in place of the one beside this program, and python3 on the path
 
   std::function<void(std::string_view step)> progress;
@@ -37,6 +38,7 @@ struct ProfileOptions {
   std::optional<InputSample> data;
   std::optional<double> timeout_s;       // for opening a session, and for each run
   const KernelTable* kernels = nullptr;  // for the built-in engine: a copy of the standard table, with rows of your own
+  std::map<std::string, std::string> engine_options;  // OpenVINO's properties and its DEVICE; they ask for that engine
 };
 
 // Runs the model, and says where the time goes. `path` is only what the report calls it, and may be empty.

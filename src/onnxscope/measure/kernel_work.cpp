@@ -22,7 +22,9 @@ class GroupWork {
     const bool any_on_data = std::ranges::any_of(nodes_, [&](NodeId id) { return on_data(graph_.node(id)); });
     for (const NodeId id : nodes_) {
       const Node& node = graph_.node(id);
-      const NodeCost& cost = analysis_.concrete.inference.costs[id];
+      // A kernel that holds a Loop together with its body does all of the trips.
+      const bool in_held_body = holds(graph_.scope(node.scope).owner);
+      const NodeCost cost = in_held_body ? analysis_.concrete.of(node) : analysis_.concrete.inference.costs[id];
       if (cost.why_unknown || was_never_inferred(node)) return {};
       macs += cost.macs;
       // What is fused in from weights or shapes alone is done once, or not at all.
@@ -122,6 +124,13 @@ KernelWork work_of_nodes(const Analysis& analysis, std::span<const NodeId> nodes
   KernelWork work = GroupWork(analysis, nodes).measure();
   if (chief != kAbsent) work.type = arithmetic_type(analysis, analysis.graph->node(chief));
   return work;
+}
+
+void limit_bytes(KernelWork& work, const Timeline::Signature& operands) {
+  const Report::Count most = bytes_of_operands(operands);
+  if (!most) return;
+  work.bytes = std::min(work.bytes, most);
+  work.weight_bytes = std::min(work.weight_bytes, most);
 }
 
 KernelWork work_of_shapes(const Timeline::Kernel& kernel, const Timeline::Signature& signature) {

@@ -18,6 +18,9 @@ struct KernelWork {
 // For nodes that run as one kernel: only the tensors that enter or leave the group are moved. `nodes` is ascending.
 KernelWork work_of_nodes(const Analysis& analysis, std::span<const NodeId> nodes, NodeId chief);
 
+// To those of all the kernel's operands. Its nodes may tell of more, as where an engine leaves a tensor quantised.
+void limit_bytes(KernelWork& work, const Timeline::Signature& operands);
+
 // What the shapes in a trace tell by themselves: the arithmetic of products and convolutions, and the bytes of copies.
 KernelWork work_of_shapes(const Timeline::Kernel& kernel, const Timeline::Signature& signature);
 

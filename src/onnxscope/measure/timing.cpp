@@ -64,7 +64,8 @@ Report::Kernel timed_kernel(const Timeline& timeline, const KernelStatistics& me
                         .too_short = measured.too_short,
                         .block_medians_us = block_medians(measured.samples_us),
                         .device = source.device,
-                        .conversion = source.conversion};
+                        .conversion = source.conversion,
+                        .implementation = source.implementation};
   if (measured.signature != Timeline::kNone) {
     kernel.input_shapes = describe(timeline.signatures[measured.signature].inputs);
     kernel.output_shapes = describe(timeline.signatures[measured.signature].outputs);
@@ -96,14 +97,21 @@ void add_match(Report::Kernel& kernel, const KernelMatch& match, const Report& r
 // With a model, every MAC is one of its nodes', so that the kernels' add up to the model's.
 KernelWork work_of(const Timeline& timeline, const KernelStatistics& measured, const KernelMatch& match,
                    const Analysis* analysis) {
-  if (!match.nodes.empty()) return work_of_nodes(*analysis, match.nodes, match.chief);
+  const Timeline::Kernel& kernel = timeline.kernels[measured.kernel];
+  const auto* signature = measured.signature == Timeline::kNone ? nullptr : &timeline.signatures[measured.signature];
   KernelWork work;
-  if (measured.signature != Timeline::kNone) {
-    work = work_of_shapes(timeline.kernels[measured.kernel], timeline.signatures[measured.signature]);
+  if (!match.nodes.empty()) {
+    work = work_of_nodes(*analysis, match.nodes, match.chief);
+    // The weights inside a body are no operands of its owner.
+    const bool has_body =
+        analysis->graph->node(match.nodes.front()).scope != analysis->graph->node(match.nodes.back()).scope;
+    if (signature != nullptr && timeline.lists_all_operands && !has_body) limit_bytes(work, *signature);
+  } else {
+    if (signature != nullptr) work = work_of_shapes(kernel, *signature);
+    if (analysis != nullptr || match.role == KernelRole::kLayout)
+      work.macs = work.flops = match.role == KernelRole::kUnmatched ? Report::Count() : 0;
   }
-  if (analysis != nullptr || match.role == KernelRole::kLayout) {
-    work.macs = work.flops = match.role == KernelRole::kUnmatched ? Report::Count() : 0;
-  }
+  if (!kernel.dtype.empty()) work.type = data_type_named(kernel.dtype).value_or(work.type);
   return work;
 }
 

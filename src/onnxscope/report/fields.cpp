@@ -269,6 +269,7 @@ class FieldList {
     field("allocator_peak_bytes", &kernel.allocator_peak_bytes);
     field("device", &kernel.device, kOmit);
     field("conversion", &kernel.conversion, kOmit);
+    field("implementation", &kernel.implementation, kOmit);
     object("counters", kernel.counters);
     list("aliases", kernel.aliases, kOmit);
   }

@@ -175,6 +175,7 @@ struct Report {
 
     Word<DeviceKind> device;
     Word<Conversion> conversion;
+    std::string implementation;  // the engine's name for the code that it chose
   };
 
   // An original node that is in no kernel.

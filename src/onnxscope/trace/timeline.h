@@ -44,6 +44,8 @@ struct Timeline {
     DeviceKind device = DeviceKind::kCpu;
     bool only_launches = false;  // it queues its work, and returns before that is done
     Conversion conversion = Conversion::kNone;
+    std::string implementation;  // the engine's name for the code that it chose, where it tells
+    std::string dtype;           // that it computes in, as name_of spells it, where the engine tells
   };
 
   struct PoolUse {
@@ -112,6 +114,7 @@ struct Timeline {
   std::optional<int> pool_threads;    // the intra-op pool's size, the caller included, where the engine tells
   Nanoseconds shortest_reliable = 0;  // below this, an execution's time is largely the profiler's own
   std::vector<Warning> warnings;
+  bool lists_all_operands = false;  // its signatures omit nothing, so no kernel moves more than they hold
 };
 
 // "float[1x3x224x224], int64[2]"

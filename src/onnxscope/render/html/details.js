@@ -39,6 +39,8 @@ function engineRows(kernel) {
   return [
     ["Kernel", kernel.name !== kernel.label && breakable(kernel.name)],
     ["Provider", kernel.provider?.replace(/ExecutionProvider$/, "")],
+    ["Implementation", kernel.implementation],
+    ["Computes in", kernel.dtype],
     ["Role", kernel.role],
     ["Matched by", kernel.basis !== "none" && kernel.basis],
     ["Inputs", kernel.input_shapes],
