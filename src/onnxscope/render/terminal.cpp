@@ -5,6 +5,7 @@
 
 #include "onnxscope/base/unicode.h"
 #include "onnxscope/render/render.h"
+#include "onnxscope/render/shortening.h"
 
 namespace onnxscope {
 namespace {
@@ -13,32 +14,10 @@ constexpr int kGap = 2;
 constexpr int kComfortableName = 28;
 constexpr int kShortestName = 8;
 
-std::vector<Character> characters_of(std::string_view text) {
-  std::vector<Character> characters;
-  while (!text.empty()) text.remove_prefix(characters.emplace_back(first_character(text)).bytes.size());
-  return characters;
-}
-
-int text_width(std::string_view text) {
+int widest(const std::vector<std::string>& cells) {
   int width = 0;
-  for (const Character& character : characters_of(text)) width += width_of(character);
+  for (const std::string& cell : cells) width = std::max(width, text_width(cell));
   return width;
-}
-
-// A name's end tells most, so two thirds of what stays is from there.
-std::string shortened(const std::string& text, int width) {
-  if (text_width(text) <= width) return text;
-  const std::vector<Character> characters = characters_of(text);
-  std::string head;
-  std::string tail;
-  int used = 1;
-  for (auto character = characters.begin(); used + width_of(*character) <= width / 3; used += width_of(*character++)) {
-    head += character->bytes;
-  }
-  for (auto character = characters.rbegin(); used + width_of(*character) <= width; used += width_of(*character++)) {
-    tail.insert(0, character->bytes);
-  }
-  return head + "…" + tail;
 }
 
 class TerminalPage {
@@ -70,7 +49,7 @@ class TerminalPage {
     const int room = std::max(width_ - indent, kShortestName);
     std::string lines;
     for (int used = 0; !text.empty();) {
-      const std::string word = shortened(std::string(text.substr(0, text.find(' '))), room);
+      const std::string word = shortened(text.substr(0, text.find(' ')), room);
       text.remove_prefix(std::min(text.find(' '), text.size() - 1) + 1);
       const bool fits = text_width(word) < room - used;
       if (used > 0) lines += fits ? " " : "\n" + std::string(indent, ' ');
@@ -90,17 +69,20 @@ class TerminalPage {
     }
   }
 
-  // Long names give way first, then the columns that can be spared, then names again. A width of 0 drops a column.
+  // Long names give way first, then the columns that can be spared, then names again, of which those in the first
+  // column are spared the longest. A width of 0 drops a column.
   void fit(const std::vector<Document::Column>& columns, std::vector<int>& widths) const {
-    const auto is_name = [&](size_t i) { return columns[i].kind == Document::Column::Kind::kName; };
-    const auto total = [&](int longest_name) {
+    const auto narrowed = [&](size_t i, int first_name, int other_names) {
+      const bool is_name = columns[i].kind == Document::Column::Kind::kName;
+      return is_name ? std::min(widths[i], i == 0 ? first_name : other_names) : widths[i];
+    };
+    const auto total = [&](int first_name, int other_names) {
       int64_t sum = -kGap;
-      for (size_t i = 0; i < widths.size(); ++i) {
-        if (widths[i] > 0) sum += kGap + (is_name(i) ? std::min(widths[i], longest_name) : widths[i]);
-      }
+      for (size_t i = 0; i < widths.size(); ++i) sum += widths[i] > 0 ? kGap + narrowed(i, first_name, other_names) : 0;
       return sum;
     };
-    while (total(std::max(kComfortableName, width_ / 5 * 2 + 2)) > width_) {
+    const int comfortable = std::max(kComfortableName, width_ / 5 * 2 + 2);
+    while (total(comfortable, kComfortableName) > width_) {
       size_t spare = 0;
       const auto rank = [&](size_t i) { return widths[i] > 0 ? columns[i].expendable : 0; };
       for (size_t i = 0; i < widths.size(); ++i) spare = rank(i) > rank(spare) ? i : spare;
@@ -108,34 +90,37 @@ class TerminalPage {
       widths[spare] = 0;
     }
     int longest = std::min(*std::ranges::max_element(widths), width_);
-    while (longest > kShortestName && total(longest) > width_) --longest;
-    for (size_t i = 0; i < widths.size(); ++i) widths[i] = is_name(i) ? std::min(widths[i], longest) : widths[i];
+    const auto first_name = [&] { return longest + (longest - kShortestName) / 4; };
+    while (longest > kShortestName && total(first_name(), longest) > width_) --longest;
+    for (size_t i = 0; i < widths.size(); ++i) widths[i] = narrowed(i, first_name(), longest);
   }
 
   void write_table(const Document::Section& table) {
-    std::vector<std::string> titles;
+    std::vector<std::vector<std::string>> cells(table.columns.size());  // by column
     std::vector<int> widths;
-    for (const Document::Column& column : table.columns) {
-      int width = 0;
-      for (const std::vector<std::string>& row : table.rows)
-        width = std::max(width, text_width(printable(row[widths.size()])));
-      titles.push_back(column.title);
-      widths.push_back(width == 0 ? 0 : std::max(width, text_width(printable(column.title))));
+    for (size_t i = 0; i < cells.size(); ++i) {
+      for (const std::vector<std::string>& row : table.rows) cells[i].push_back(printable(row[i]));
+      const int width = widest(cells[i]);
+      widths.push_back(width == 0 ? 0 : std::max(width, text_width(printable(table.columns[i].title))));
     }
     fit(table.columns, widths);
-    const auto line_of = [&](const std::vector<std::string>& cells) {
-      std::string line;
-      for (size_t i = 0; i < widths.size(); ++i) {
-        if (widths[i] == 0) continue;
-        const std::string cell = shortened(printable(cells[i]), widths[i]);
-        const std::string padding(widths[i] - text_width(cell), ' ');
-        const bool is_number = table.columns[i].kind == Document::Column::Kind::kNumber;
-        line.append(is_number ? padding : cell).append(is_number ? cell : padding).append(kGap, ' ');
+
+    std::vector<std::string> lines(table.rows.size() + 1);
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (widths[i] == 0) continue;
+      std::vector<std::string> column = shortened_apart(cells[i], widths[i]);
+      column.insert(column.begin(), shortened(printable(table.columns[i].title), widths[i]));
+      const bool is_number = table.columns[i].kind == Document::Column::Kind::kNumber;
+      const int width = widest(column);
+      for (size_t line = 0; line < lines.size(); ++line) {
+        const std::string& cell = column[line];
+        const std::string padding(width - text_width(cell), ' ');
+        lines[line].append(is_number ? padding : cell).append(is_number ? cell : padding).append(kGap, ' ');
       }
-      return line.erase(line.find_last_not_of(' ') + 1);
-    };
-    out_ += styled(kBold, line_of(titles)) + '\n';
-    for (const std::vector<std::string>& row : table.rows) out_ += line_of(row) + '\n';
+    }
+    for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
+    lines[0] = styled(kBold, lines[0]);
+    for (const std::string& line : lines) out_ += line + '\n';
   }
 
   int width_;
@@ -147,7 +132,9 @@ class TerminalPage {
 
 std::string printable(std::string_view text) {
   std::string shown;
-  for (const auto& [bytes, decoded] : characters_of(text)) {
+  while (!text.empty()) {
+    const auto [bytes, decoded] = first_character(text);
+    text.remove_prefix(bytes.size());
     const char32_t code = decoded.value_or(0);
     const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
     if (reorders || (code >= 0x80 && code < 0xa0)) {
