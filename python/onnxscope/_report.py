@@ -32,6 +32,7 @@ class Report:
     findings: Table
     warnings: Table
     groups: Table
+    modules: Table
     weights: Table
     nodes: Table
     kernels: Table
@@ -71,7 +72,10 @@ class Report:
         return profile.exceeds(self._native, fraction)
 
     def grouped(self, by: str, depth: int = 0) -> Report:
-        """A copy whose `groups` add up its rows by "op", "module", "shape" or "provider"."""
+        """A copy whose `groups` add up its rows by "op", "module", "block", "class", "shape" or "provider".
+
+        A block is a module with its repeats, such as `/blocks/*/attn`. `depth` keeps that many levels of a path.
+        """
         return Report(self._native.grouped(by, depth))
 
     def to_dict(self) -> dict[str, Any]:

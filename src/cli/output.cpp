@@ -32,11 +32,13 @@ void add_output_options(Command& command, Output& output) {
 void add_grouping_options(Command& command, Output& output) {
   command.options.insert(
       command.options.end(),
-      {{"--by", "KEY", "Group by node, op, module, shape or, where kernels ran, provider",
+      {{"--by", "KEY",
+        "Group by node, op, module, block (repeated modules summed), class, shape or, where kernels ran, provider",
         [&](const std::string& text) {
-          output.by = one_of(text, {"node", "op", "module", "shape", "provider"});
+          output.by = one_of(text, {"node", "op", "module", "block", "class", "shape", "provider"});
         }},
-       {"--depth", "N", "With --by module, how many levels of a module's path to keep", [&](const std::string& text) {
+       {"--depth", "N", "With --by module, block or class, how many levels of a module's path to keep",
+        [&](const std::string& text) {
           output.depth = static_cast<int>(std::min<int64_t>(parse_integer(text, 1), 1000));
         }}});
   command.options.push_back(writing({"--netron", "FILE", "Write each node's figures, to drop onto the model in Netron",

@@ -103,7 +103,7 @@ void fuzz_report(const Bytes& input) {
     export_table(report, list, stream);
     stream.release(&stream);
   }
-  for (const std::string_view by : {"op", "module", "shape"}) {
+  for (const std::string_view by : {"op", "module", "block", "class", "shape"}) {
     report.groups = group_rows(report, by);
     render_terminal(report);
   }

@@ -109,7 +109,7 @@ def test_names_stay_text_and_a_selection_shows_everywhere(show, tmp_path):
 
 def test_ten_thousand_kernels_sort_and_search_in_few_elements(show, tmp_path):
     page = show(made_up_profile(tmp_path, 10_000))
-    assert page.locator("tr").count() < 60
+    assert all(table.locator("tr").count() < 60 for table in page.locator("table").all())
     page.get_by_label("One run").locator(".chart").press("End")
     expect_selected(page, 9999, "/block.199/part.999/op9999")
 
@@ -117,8 +117,18 @@ def test_ten_thousand_kernels_sort_and_search_in_few_elements(show, tmp_path):
     page.get_by_label("Search Kernels").fill("part.431/ op")
     expect(page.locator("tr[aria-selected]")).to_have_count(10)
     expect(first).to_have_text("/block.86/part.431/op4310")
-    page.get_by_role("button", name="Time").dblclick()
+    page.get_by_role("region", name="Kernels").get_by_role("button", name="Time").dblclick()
     expect(first).to_have_text("/block.86/part.431/op4319")
+
+
+def test_modules_are_summed_by_block_and_by_class(show):
+    page = show(cost.analyze(data("models/gpt2_past_fp32.onnx")))
+    modules = page.get_by_role("region", name="Modules")
+    expect(modules.get_by_role("row", name="/transformer/h.*/mlp/c_fc Linear")).to_be_visible()
+    modules.get_by_label("Add up").select_option("class")
+    expect(modules.get_by_role("row", name="Linear").get_by_role("cell").first).to_have_text("Linear")
+    expect(page.get_by_role("gridcell", name="/transformer/h.0/mlp/c_fc/MatMul")).to_be_visible()
+    expect(page.get_by_role("region", name="Model", exact=True)).to_contain_text("Input past_{0..4}")
 
 
 def test_the_theme_follows_the_system_and_the_button(show):

@@ -34,7 +34,7 @@ def analyze(
         warmup: runs to leave out at the start; by default one, unless it is the only one.
         runs: runs to measure after those; by default all.
         filter: list only the kernels that have this text, or one of these, in a name or an operator.
-        by: "op", "module", "shape" or "provider" fills the report's `groups`.
+        by: "op", "module", "block", "class", "shape" or "provider" fills the report's `groups`.
         machine: a file with the limits of the machine that made the trace.
         dims, shapes, values: the model's inputs, where the trace does not show them.
     """

@@ -8,9 +8,11 @@
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/commands/model_report.h"
+#include "onnxscope/commands/modules/modules.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/machine/roofline.h"
 #include "onnxscope/parallel/parallel_for.h"
+#include "onnxscope/report/labels.h"
 
 namespace onnxscope {
 namespace {
@@ -31,7 +33,6 @@ void fill_node(Report::Node& row, const Analysis& analysis, const Node& node, bo
   row.name = node.name;
   row.op_type = node.op_type;
   row.domain = node.domain;
-  row.module = module_of_node(node);
   if (node.scope != kMainScope) row.parent = graph.scope(node.scope).owner;
   row.executions = analysis.concrete.runs[node.scope].constant();
   row.macs = cost.macs.constant();
@@ -168,6 +169,8 @@ Report cost_report(const Analysis& analysis, const Path& path, bool symbolic) {
     for (int64_t id = begin; id < end; ++id)
       fill_node(report.nodes[id], analysis, analysis.graph->nodes()[id], symbolic);
   });
+  add_modules(report, analysis);
+  add_labels(report.nodes);
   add_totals(report, analysis);
   add_weights(report, analysis);
   report.memory = memory_section(analysis);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "onnxscope/format/messages.h"
-#include "onnxscope/report/groups.h"
 
 namespace onnxscope {
 namespace {
@@ -14,25 +13,6 @@ Report::Extents extents_of(const std::optional<Dims>& shape) {
   extents.reserve(shape->size());
   for (const Dim& dim : *shape) extents.push_back(dim.is_constant() ? Report::Extent(*dim.constant()) : dim.text());
   return extents;
-}
-
-// From a Python list such as "['', 'layer1', 'layer1.0', 'layer1.0.conv1', 'conv2d']", whose last entry is the node.
-std::string module_from_torch_scopes(std::string_view list) {
-  std::vector<std::string_view> scopes;
-  for (size_t open = list.find('\''); open != std::string_view::npos;) {
-    const size_t close = list.find('\'', open + 1);
-    if (close == std::string_view::npos) break;
-    scopes.push_back(list.substr(open + 1, close - open - 1));
-    open = list.find('\'', close + 1);
-  }
-  std::string module;
-  std::string_view outer;
-  for (size_t i = 0; i + 1 < scopes.size(); outer = scopes[i++]) {
-    const bool nested =
-        !outer.empty() && scopes[i].starts_with(outer) && scopes[i].substr(outer.size()).starts_with('.');
-    if (!scopes[i].empty()) (module += '/') += scopes[i].substr(nested ? outer.size() + 1 : 0);
-  }
-  return module;
 }
 
 }  // namespace
@@ -87,15 +67,6 @@ std::vector<Report::Dimension> dimension_rows(const Analysis& analysis) {
     if (!given && !folded) rows.push_back({name, "data", std::nullopt, open.size.upper_bound(), open.reason});
   }
   return rows;
-}
-
-std::string module_of_node(const Node& node) {
-  if (node.proto != nullptr) {
-    for (const StringStringEntryProto& entry : node.proto->metadata_props) {
-      if (entry.key == "pkg.torch.onnx.name_scopes") return module_from_torch_scopes(entry.value);
-    }
-  }
-  return module_of(node.name);
 }
 
 }  // namespace onnxscope

@@ -12,7 +12,4 @@ std::vector<Report::Dimension> dimension_rows(const Analysis& analysis);
 Report::Value value_row(const Analysis& analysis, ValueId value, bool symbolic);
 Report::Value weight_row(const Analysis& analysis, const Weight& weight);
 
-// From the scopes in its name, or those that PyTorch's newer exporter records beside it.
-std::string module_of_node(const Node& node);
-
 }  // namespace onnxscope

@@ -15,8 +15,8 @@
 #include "onnxscope/base/units.h"
 #include "onnxscope/measure/kernel_work.h"
 #include "onnxscope/measure/typical_run.h"
-#include "onnxscope/report/groups.h"
 #include "onnxscope/report/labels.h"
+#include "onnxscope/report/module_paths.h"
 
 namespace onnxscope {
 namespace {
@@ -53,7 +53,7 @@ Report::Kernel timed_kernel(const Timeline& timeline, const KernelStatistics& me
                         .label = source.name.empty() ? source.op_type : source.name,
                         .op_type = source.op_type,
                         .provider = source.provider,
-                        .module = module_of(source.name),
+                        .module = std::string(scope_in(source.name).value_or("")),
                         .time_source = measured.source,
                         .calls = measured.calls,
                         .median_us = measured.own_us.median,

@@ -6,6 +6,7 @@
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/render/views.h"
+#include "onnxscope/report/folded_values.h"
 
 namespace onnxscope {
 namespace {
@@ -50,7 +51,7 @@ std::string inputs_line(const Report& report) {
   const int64_t samples = report.comparison->samples;
   std::vector<std::string> shapes;
   if (report.model && report.comparison->sweep_parameter.empty()) {
-    for (const Report::Value& input : report.model->inputs)
+    for (const Report::Value& input : folded_values(report.model->inputs))
       shapes.push_back(input.name + " " + shape_text(input.shape));
   }
   return fmt::format("{}{}{}{}", samples == 0 ? "made up" : counted(samples, "sample"),

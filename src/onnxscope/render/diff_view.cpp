@@ -74,7 +74,7 @@ Document::Section changes_table(const std::vector<Report::Change>& changes, bool
   Document::Section table;
   if (!shown.empty()) table = change_table({{noun, Kind::kName}, {"operator", Kind::kName, 2}}, timed);
   for (const size_t i : heaviest_rows(table, shown.size(), options, [](size_t) { return std::pair(0., 0.); })) {
-    add_change_row(table, {shown[i]->name, shown[i]->op_type}, *shown[i], timed);
+    add_change_row(table, {label_of(*shown[i]), shown[i]->op_type}, *shown[i], timed);
   }
   if (const int64_t steady = std::ssize(changes) - std::ssize(shown); steady > 0) {
     table.notes.push_back(fmt::format("{} did not change{}", counted(steady, noun), timed ? " beyond noise" : ""));

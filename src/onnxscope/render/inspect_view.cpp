@@ -5,6 +5,7 @@
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/render/views.h"
+#include "onnxscope/report/folded_values.h"
 
 namespace onnxscope {
 namespace {
@@ -29,7 +30,8 @@ Document::Section model_summary(const Report& report) {
   return summary;
 }
 
-Document::Section value_table(std::string title, const std::vector<Report::Value>& values, const ViewOptions& options) {
+Document::Section value_table(std::string title, const std::vector<Report::Value>& all, const ViewOptions& options) {
+  const std::vector<Report::Value> values = folded_values(all);
   Document::Section table{
       .columns = {{std::move(title), ColumnKind::kName}, {"type", ColumnKind::kName}, {"shape", ColumnKind::kName}}};
   for (const size_t i : heaviest_rows(table, values.size(), options, [](size_t) { return std::pair(0., 0.); })) {

@@ -86,6 +86,9 @@ void add_groups_view(Document& document, const Report& report, const ViewOptions
                                             {"bytes", Kind::kNumber, 1},
                                             {"FLOP/B", Kind::kNumber, 4}};
   section.columns.insert(section.columns.end(), figures.begin(), figures.end());
+  const bool has_classes =
+      std::ranges::any_of(report.groups, [](const Report::Group& group) { return !group.class_name.empty(); });
+  if (has_classes) section.columns.insert(section.columns.begin() + 1, {"class", Kind::kName, 1});
   for (const size_t i :
        heaviest_rows(section, report.groups.size(), options, [](size_t) { return std::pair(0., 0.); })) {
     const Report::Group& group = report.groups[i];
@@ -101,6 +104,11 @@ void add_groups_view(Document& document, const Report& report, const ViewOptions
                               known_text(group.bytes, bytes_text),
                               group.intensity ? number_text(*group.intensity) : ""});
     }
+    if (has_classes) section.rows.back().insert(section.rows.back().begin() + 1, group.class_name);
+  }
+  if (by == "class" && report.modules.empty()) {
+    section.notes.emplace_back(
+        "no module's class is known here: PyTorch's current exporter records them in a model, with dynamo=True");
   }
   document.sections.push_back(std::move(section));
 }

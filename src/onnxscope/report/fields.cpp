@@ -27,6 +27,7 @@ class FieldList {
     list("findings", report.findings, report.latency || report.sweep ? kKeep : kOmit);
     list("warnings", report.warnings);
     list("groups", report.groups, kOmit);
+    list("modules", report.modules, kOmit);
     list("weights", report.weights, kOmit);
     list("nodes", report.nodes, report.totals ? kKeep : kOmit);
     list("kernels", report.kernels, report.latency ? kKeep : kOmit);
@@ -129,8 +130,14 @@ class FieldList {
     field("flops_formula", &node.flops_formula, kOmit);
     field("bytes_formula", &node.bytes_formula, kOmit);
     field("unknown_reason", &node.unknown_reason, kOmit);
+    field("label", &node.label, kOmit);
     list("inputs", node.inputs);
     list("outputs", node.outputs);
+  }
+
+  void of(Report::Module& module) {
+    field("name", &module.name);
+    field("class_name", &module.class_name);
   }
 
   void of(Report::LiveValue& value) {
@@ -168,6 +175,7 @@ class FieldList {
     field("median_us", &group.median_us, kOmit);
     field("share", &group.share);
     field("gflops", &group.gflops, kOmit);
+    field("class_name", &group.class_name, kOmit);
   }
 
   void of(Report::Engine& engine) {
@@ -329,6 +337,7 @@ class FieldList {
     field("change_low", &change.change_low);
     field("change_high", &change.change_high);
     field("verdict", &change.verdict);
+    field("label", &change.label, kOmit);
   }
 
   void of(Report::Diff& diff) {

@@ -75,6 +75,11 @@ struct Report {
     std::string macs_formula, flops_formula, bytes_formula;
     std::string unknown_reason;
     std::vector<Value> inputs, outputs;
+    std::string label;  // the one that the user knows: by its module, where its name does not tell that
+  };
+
+  struct Module {
+    std::string name, class_name;
   };
 
   struct LiveValue {
@@ -97,12 +102,13 @@ struct Report {
     std::string duplicate_of;
   };
 
-  // Nodes or kernels that share an operator, a module, a shape or a provider.
+  // Nodes or kernels that share an operator, a module, a block, a class, a shape or a provider.
   struct Group {
     std::string by, name;
     int64_t count = 0;
     Count macs, flops, params, bytes;
     Measure intensity, median_us, share, gflops;
+    std::string class_name;  // of a module, or of all of a block's
   };
 
   struct Engine {
@@ -223,6 +229,7 @@ struct Report {
     Measure before, after;
     Measure change, change_low, change_high;  // fractions of `before`, with a 95% interval
     Word<ChangeVerdict> verdict;
+    std::string label;  // of a kernel or node
   };
 
   struct Diff {
@@ -302,6 +309,7 @@ struct Report {
   std::vector<Span> timeline;
   std::optional<Comparison> comparison;
   std::vector<Candidate> candidates;
+  std::vector<Module> modules;  // those whose class is known
 };
 
 }  // namespace onnxscope

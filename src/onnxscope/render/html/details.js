@@ -73,7 +73,7 @@ function detailsPanel(items) {
     panel.classList.add("open");
     const parts = [
       element("h3", breakable(item.label)),
-      element("p.muted", items.swatch(item), item.op_type),
+      element("p.muted", items.swatch(item), joined([item.op_type, item.module && items.classes.get(item.module)], " in ")),
       part(items.timed ? "Original nodes" : "Shapes", nodeList(item.nodes ?? [], items)),
       items.timed && part("Time", pairs(timeRows(item))),
       part("Work", pairs(workRows(item))),

@@ -27,6 +27,7 @@ const theme = {
 class Items {
   constructor(report) {
     this.nodes = report.nodes ?? [];
+    this.classes = new Map((report.modules ?? []).map(({ name, class_name }) => [name, class_name]));
     this.timed = report.kernels?.length > 0;
     this.all = this.timed ? report.kernels : this.nodes.map((node) => ({ ...node, nodes: [node.id] }));
     this.ofNode = new Map();

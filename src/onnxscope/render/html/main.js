@@ -1,6 +1,7 @@
 // Lays out the page. Each card is absent where the report has nothing for it.
 
-const report = JSON.parse(document.getElementById("report").textContent);
+const [report, digest] = ["report", "digest"].map((id) => JSON.parse(document.getElementById(id).textContent));
+if (report.model) Object.assign(report.model, { inputs: digest.model.inputs, outputs: digest.model.outputs });
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const followSystem = () => theme.set(prefersDark.matches ? "dark" : "light");
 prefersDark.addEventListener("change", followSystem);
@@ -14,6 +15,7 @@ const cards = [
   changesCard("Changes", report.diff?.kernels),
   sweepCard(report),
   treemapCard(items),
+  groupsCard(report, digest.groups, items),
   rooflineCard(report, items),
   operatorsCard(items),
   timelineCard(report, items),

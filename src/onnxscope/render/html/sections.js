@@ -96,7 +96,7 @@ function intervalCell({ change, change_low, change_high, verdict }) {
 function changesCard(title, rows) {
   const interval = (_, row) => (known(row.change_low) ? `${spell.change(row.change_low)} to ${spell.change(row.change_high)}` : UNKNOWN);
   const columns = [
-    textColumn("Name", "name"),
+    { ...textColumn("Name"), value: (row) => row.label ?? row.name },
     textColumn("Operator", "op_type", 170),
     numberColumn("Before", "before", spellChanged),
     numberColumn("After", "after", spellChanged),

@@ -89,7 +89,7 @@ function tableCard(options) {
 
 function itemsCard(items) {
   const nodeText = (id) => `${items.nodes[id]?.name} ${items.nodes[id]?.op_type}`;
-  const searchText = (item) => joined([item.label, item.name, item.op_type, item.role, item.bound, item.provider, ...(item.nodes ?? []).map(nodeText)]);
+  const searchText = (item) => joined([item.label, item.name, item.op_type, items.classes.get(item.module), item.role, item.bound, item.provider, ...(item.nodes ?? []).map(nodeText)]);
   const marked = (time, item) => (item.too_short || item.time_source === "launch" ? "~" : "") + spell.time(time);
   const timedColumns = [
     numberColumn("Time", "median_us", marked),

@@ -101,6 +101,6 @@ function memoryCard(report, items) {
   if (!nodes.some((node) => node.live_bytes > 0)) return null;
   const paint = (pen, width, height) => paintMemory(pen, width, height, items, nodes);
   const peak = items.nodes[report.memory?.peak_node];
-  const caption = joined(["alive at each node, in graph order", peak && `the peak is at ${peak.name || peak.op_type}`], "; ");
+  const caption = joined(["alive at each node, in graph order", peak && `the peak is at ${peak.label || peak.name || peak.op_type}`], "; ");
   return card({ title: "Activation memory", caption }, new Chart(items, { label: "Memory", height: 130, paint }).element);
 }

@@ -9,7 +9,7 @@ function moduleTree(name, members, scopesOf, weightOf, depth = 0) {
       : inside.map((item) => ({ item, weight: weightOf(item) })),
   );
   const [only] = children;
-  if (children.length === 1) return only.item ? only : { ...only, name: joined([name, only.name], "/") };
+  if (children.length === 1) return { ...only, name: joined([name, only.name], "/") };
   children.sort((a, b) => b.weight - a.weight);
   return { name, children, weight: sum(children, (child) => child.weight) };
 }
@@ -61,8 +61,9 @@ function paintTreemap(pen, whole, items, measure) {
     marks.push({ ...box, item: tree.item, note: () => amount(tree) });
     fillMark(pen, box, items.colour(tree.item));
     if (box.width < 40) return;
-    // The colour tells the operator already.
-    const name = tree.item.label.split("/").findLast((part) => part && part !== tree.item.op_type) ?? tree.item.label;
+    // The colour tells the operator already. One that is alone in its module goes by that.
+    const ownName = tree.item.label.split("/").findLast((part) => part && part !== tree.item.op_type) ?? tree.item.label;
+    const name = (scoped && tree.name) || ownName;
     [name, measure.spell(tree.weight)].forEach((text, row) => {
       if (box.height < 18 + 14 * row) return;
       writeWithin(pen, text, box.x + 4, box.y + 10 + 14 * row, box.width - 8, theme["on-series"]);
