@@ -1,7 +1,9 @@
 """Comparing reports, traces and models."""
 
 import numpy as np
+import onnx
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 
 import onnxscope
 from advice_support import Kernel, kernels_of, traced, write_json, write_model, write_trace
@@ -57,6 +59,59 @@ def test_kernels_are_lined_up_through_their_nodes(tmp_path):
     ]["kernels"]
     assert (fused["op_type"], fused["before"], fused["after"]) == ("MatMul+Relu → FusedGemm", 1500, 1100)
     assert (fused["verdict"], last["verdict"]) == ("better", "same")
+
+
+def attention_layers(path, fused):
+    """Two layers that share a mask. An optimiser keeps only the name of what it fuses, as that of the result."""
+
+    def layer(x, n):
+        if fused:
+            return f"a{n} = Attention({x}, {x}, {x}, raw) o{n} = MatMul(a{n}, w)"
+        return f"""q{n} = MatMul({x}, w) k{n} = MatMul({x}, w) v{n} = MatMul({x}, w) s{n} = MatMul(q{n}, k{n})
+            m{n} = Add(s{n}, mask) p{n} = Softmax(m{n}) a{n} = MatMul(p{n}, v{n}) o{n} = MatMul(a{n}, w)"""
+
+    body = f"{'' if fused else 'mask = Neg(raw)'} {layer('x', 0)} {layer('o0', 1)}"
+    text = f"(float[1,1,8,8] x, float[8,8] raw) => (float[1,1,8,8] o1) {{ {body} }}"
+    model = onnx.load(write_model(path, text, 23, w=np.ones((8, 8), np.float32)))
+    for node in model.graph.node:
+        node.name = f"Attention_{node.name}" if node.op_type == "Attention" else node.name
+    onnx.save(model, path)
+    return path
+
+
+def test_a_fused_kernel_meets_all_that_it_replaced(tmp_path):
+    models = [attention_layers(tmp_path / f"{fused}.onnx", fused) for fused in (False, True)]
+    reports = [write_json(model.with_suffix(".json"), traced(tmp_path, kernels_of(model), model)) for model in models]
+    assert {row["name"]: (row["before"], row["after"]) for row in run_json("diff", *reports)["diff"]["kernels"]} == {
+        "Attention_a0": (700, 100),
+        "Attention_a1": (700, 100),
+        "o0": (100, 100),
+        "o1": (100, 100),
+        "mask": (100, None),
+    }
+
+
+def test_a_fused_node_with_a_new_result_is_known_by_its_weights(tmp_path):
+    text = "(float[2,8] x) => (float[2,8] y) { p = MatMul(x, w) s = Add(p, b) y = Relu(s) }"
+    weights = {"w": np.ones((8, 8), np.float32), "b": np.ones(8, np.float32)}
+    fused = text.replace("p = MatMul(x, w) s = Add(p, b) y = Relu(s)", "g = Gemm(x, w, b) y = Relu(g)")
+    models = [onnx.load(write_model(tmp_path / "m.onnx", each, **weights)) for each in (text, fused)]
+    for model in models:
+        for weight in model.graph.initializer:
+            weight.name = f"fc.{weight.name}"
+        for node in model.graph.node:
+            node.input[:] = [f"fc.{name}" if name in weights else name for name in node.input]
+    assert [row.op_type for row in onnxscope.diff(*models).diff.kernels] == ["MatMul+Add → Gemm", "Relu"]
+
+
+def test_quantised_products_meet_the_float_ones(tmp_path):
+    models = [layers(tmp_path / "float.onnx"), tmp_path / "int8.onnx"]
+    quantize_dynamic(*models)
+    profiles = [onnxscope.profile(model, runs=2, warmup=0, threads=1, opt_level="disable") for model in models]
+    for sides in models, profiles:
+        rows = [row for row in onnxscope.diff(*sides).diff.kernels if "MatMul" in row.op_type]
+        assert len(rows) == 2
+        assert all(row.op_type.startswith("MatMul → ") and "MatMulInteger" in row.op_type for row in rows)
 
 
 def test_added_and_removed_kernels(tmp_path):

@@ -13,6 +13,7 @@
 #include "onnxscope/measure/disturbance.h"
 #include "onnxscope/measure/estimate.h"
 #include "onnxscope/measure/line_up.h"
+#include "onnxscope/report/folded_values.h"
 #include "onnxscope/report/labels.h"
 
 namespace onnxscope {
@@ -53,35 +54,58 @@ std::vector<Report::Change> compare_totals(const Report& before, const Report& a
   return changes;
 }
 
-// One side of a group of kernels.
+// What one side of a group of kernels or nodes is called: after the heaviest of them.
+class GroupTitle {
+ public:
+  void add(std::string name, std::string label, std::string_view op_type, std::pair<double, double> weight) {
+    if (std::ranges::count(operators_, op_type) == 0 && operators_.size() < kMostOperators)
+      operators_.push_back(op_type);
+    if (count_++ > 0 && weight <= heaviest_) return;
+    heaviest_ = weight;
+    name_ = std::move(name);
+    label_ = std::move(label);
+  }
+
+  friend void entitle(Report::Change& change, const GroupTitle& before, const GroupTitle& after) {
+    const GroupTitle& side = after.count_ > 0 ? after : before;
+    const std::string others = side.count_ > 1 ? fmt::format(" and {} more", side.count_ - 1) : "";
+    change.name = side.name_ + others;
+    change.label = side.label_ + others;
+    change.op_type = fmt::to_string(fmt::join(side.operators_, "+"));
+    if (before.count_ > 0 && before.operators_ != side.operators_)
+      change.op_type = fmt::format("{} → {}", fmt::join(before.operators_, "+"), change.op_type);
+  }
+
+ private:
+  static constexpr size_t kMostOperators = 8;
+
+  std::string name_, label_;
+  std::vector<std::string_view> operators_;
+  int64_t count_ = 0;
+  std::pair<double, double> heaviest_;
+};
+
+// That of the node whose label it has.
+std::string name_in_model(const Report& report, const Report::Kernel& kernel) {
+  for (const int64_t node : kernel.nodes) {
+    if (label_of(report.nodes[node]) == kernel.label) return name_of(report.nodes[node]);
+  }
+  return kernel.label.empty() ? kernel.name : kernel.label;
+}
+
 struct KernelGroupSide {
   TimeEstimate time;
-  std::string name, op_types;
+  GroupTitle title;
 
   KernelGroupSide(const Report& report, const std::vector<int64_t>& positions, double between_runs) {
-    std::vector<std::string_view> operators;
-    double slowest_us = -1;
     for (const int64_t position : positions) {
       const Report::Kernel& kernel = report.kernels[position];
       time += estimate_time(report, kernel, between_runs);
-      if (std::ranges::count(operators, kernel.op_type) == 0 && operators.size() < kMostOperators) {
-        operators.push_back(kernel.op_type);
-      }
-      if (kernel.median_us <= slowest_us) continue;
-      slowest_us = kernel.median_us;
-      name = kernel.label.empty() ? kernel.name : kernel.label;
+      title.add(name_in_model(report, kernel), kernel.label.empty() ? kernel.name : kernel.label, kernel.op_type,
+                {kernel.median_us, 0});
     }
-    if (positions.size() > 1) name += fmt::format(" and {} more", positions.size() - 1);
-    op_types = fmt::to_string(fmt::join(operators, "+"));
   }
-
-  static constexpr size_t kMostOperators = 8;
 };
-
-std::string before_and_after(const std::string& before, const std::string& after) {
-  if (before.empty() || before == after) return after;
-  return after.empty() ? before : fmt::format("{} → {}", before, after);
-}
 
 std::vector<Report::Change> compare_kernels(const Report& before, const Report& after, double between_runs) {
   std::vector<Report::Change> changes;
@@ -90,41 +114,41 @@ std::vector<Report::Change> compare_kernels(const Report& before, const Report& 
     Report::Change change = compare_times(old_side.time, new_side.time);
     if (group.before.empty()) change = compare_exactly("", "us", std::nullopt, new_side.time.us);
     if (group.after.empty()) change = compare_exactly("", "us", old_side.time.us, std::nullopt);
-    change.name = group.after.empty() ? old_side.name : new_side.name;
-    change.op_type = before_and_after(old_side.op_types, new_side.op_types);
+    entitle(change, old_side.title, new_side.title);
     changes.push_back(std::move(change));
   }
   return changes;
 }
 
-Report::Measure sum_over_nodes(const Report& report, const std::vector<int64_t>& positions,
-                               Report::Count Report::Node::*figure) {
-  if (positions.empty()) return std::nullopt;
-  double sum = 0;
-  for (const int64_t position : positions) sum += static_cast<double>((report.nodes[position].*figure).value_or(0));
-  return sum;
-}
+struct NodeGroupSide {
+  Report::Measure macs, bytes;  // none without a node
+  bool is_counted = true;
+  GroupTitle title;
 
-bool has_known_costs(const Report& report, const std::vector<int64_t>& positions) {
-  return std::ranges::all_of(positions, [&](int64_t position) { return report.nodes[position].macs.has_value(); });
-}
+  NodeGroupSide(const Report& report, const std::vector<int64_t>& positions) {
+    for (const int64_t position : positions) {
+      const Report::Node& node = report.nodes[position];
+      const auto own_macs = static_cast<double>(node.macs.value_or(0));
+      const auto own_bytes = static_cast<double>(node.bytes.value_or(0));
+      macs = macs.value_or(0) + own_macs;
+      bytes = bytes.value_or(0) + own_bytes;
+      is_counted = is_counted && node.macs.has_value();
+      title.add(name_of(node), label_of(node), node.op_type, {own_macs, own_bytes});
+    }
+  }
+};
 
 // By MACs, or by the bytes that it moves where a node has none.
 std::vector<Report::Change> compare_nodes(const Report& before, const Report& after) {
   std::vector<Report::Change> changes;
   for (const Counterparts& group : line_up_nodes(before, after)) {
-    if (!has_known_costs(before, group.before) || !has_known_costs(after, group.after)) continue;
-    const Report::Node* old_node = group.before.empty() ? nullptr : &before.nodes[group.before[0]];
-    const Report::Node& node = group.after.empty() ? before.nodes[group.before[0]] : after.nodes[group.after[0]];
-    for (const auto& [figure, unit] :
-         {std::pair(&Report::Node::macs, "count"), std::pair(&Report::Node::bytes, "bytes")}) {
-      const Report::Measure old_sum = sum_over_nodes(before, group.before, figure);
-      const Report::Measure new_sum = sum_over_nodes(after, group.after, figure);
-      if (old_sum <= 0 && new_sum <= 0) continue;
-      changes.push_back(compare_exactly(label_of(node), unit, old_sum, new_sum));
-      changes.back().op_type = before_and_after(old_node != nullptr ? old_node->op_type : "", node.op_type);
-      break;
-    }
+    const NodeGroupSide old_side(before, group.before), new_side(after, group.after);
+    const bool by_macs = old_side.macs > 0 || new_side.macs > 0;
+    if (!old_side.is_counted || !new_side.is_counted || !(by_macs || old_side.bytes > 0 || new_side.bytes > 0))
+      continue;
+    changes.push_back(by_macs ? compare_exactly("", "count", old_side.macs, new_side.macs)
+                              : compare_exactly("", "bytes", old_side.bytes, new_side.bytes));
+    entitle(changes.back(), old_side.title, new_side.title);
   }
   return changes;
 }
@@ -154,7 +178,7 @@ std::string engine_setting(const Report& report) {
 
 std::string inputs_setting(const Report& report) {
   std::vector<std::string> parts;
-  for (const Report::Value& input : report.model ? report.model->inputs : std::vector<Report::Value>()) {
+  for (const Report::Value& input : report.model ? folded_values(report.model->inputs) : std::vector<Report::Value>()) {
     std::vector<std::string> sizes;
     for (const Report::Extent& extent : input.shape.value_or(std::vector<Report::Extent>())) {
       sizes.push_back(std::visit([](const auto& size) { return fmt::format("{}", size); }, extent));
