@@ -10,8 +10,10 @@
 #include "cli/engine_options.h"
 #include "cli/input_options.h"
 #include "cli/output.h"
+#include "cli/saved_input.h"
 #include "onnxscope/base/error.h"
-#include "onnxscope/commands/cost.h"
+#include "onnxscope/commands/any_report.h"
+#include "onnxscope/commands/saved_report.h"
 #include "onnxscope/machine/machine.h"
 
 namespace onnxscope::cli {
@@ -20,21 +22,23 @@ namespace {
 struct ProfileArguments {
   Path model;
   ProfileOptions options;
+  SavedInput saved;
   Output output;
 };
 
-Report profile_with_progress(const Path& model, ProfileOptions options) {
+Report profile_with_progress(const Path& model, const Bytes& contents, ProfileOptions options) {
   ProgressLine progress;
   options.progress = [&](std::string_view step) { progress.show(step); };
   Report report;
-  naming_file(model, [&] { report = profile(open_graph(model), model, options); });
+  naming_file(model, [&] { report = profile(graph_of_file(model, contents), model, options); });
   return report;
 }
 
-ExitStatus run_profile(const ProfileArguments& arguments) {
-  Report report = profile_with_progress(arguments.model, arguments.options);
+ExitStatus run_profile(ProfileArguments& arguments) {
+  std::optional<Report> report = arguments.saved.read(arguments.model, saved_times);
+  if (!report) report = profile_with_progress(arguments.model, arguments.saved.contents(), arguments.options);
   const ProfileOptions& options = arguments.options;
-  emit(report, arguments.output,
+  emit(*report, arguments.output,
        {options.perfetto, options.onnxruntime.save_trace, options.onnxruntime.save_optimized});
   return kDone;
 }
@@ -74,9 +78,10 @@ Command profile_command() {
       "profile",
       "Run a model: where the time goes, and why",
       {"onnxscope profile model.onnx", "onnxscope profile bert.onnx --dim seq=128 --threads 4 -o report.html",
-       "onnxscope profile model.onnx --engine builtin --counters",
+       "onnxscope profile model.onnx --engine builtin --counters", "onnxscope profile report.json --by block",
        "onnxscope profile model.onnx --provider cuda --python ~/gpu/bin/python"},
-      {reading({"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }})},
+      {reading({"MODEL", "", "An ONNX file, or a saved report to show again",
+                [&](const std::string& text) { given.model = text; }})},
       [arguments] { return run_profile(*arguments); }};
   add_input_options(command, given.options.inputs);
   add_data_option(command, given.options.data);
@@ -84,6 +89,7 @@ Command profile_command() {
   add_timeout_option(command, given.options.timeout_s);
   add_onnxruntime_options(command, given.options.onnxruntime);
   add_openvino_option(command, given.options.engine_options);
+  given.saved.watch_options(command);
   add_grouping_options(command, given.output);
   add_output_options(command, given.output);
   return command;

@@ -20,14 +20,16 @@ bool may_be_trace(std::string_view contents) {
   return is_gzip(contents) || text.starts_with('[') || text.starts_with('{');
 }
 
-// A pipe cannot be read a second time.
-std::shared_ptr<const Graph> graph_of_file(const Path& path, const Bytes& contents) {
-  if (stamp_of(file_behind(path))) return open_graph(path);
-  return std::make_shared<const Graph>(
-      load_model(contents, path, {.no_copy = true, .external_data = ExternalData::kLoadIfPresent}));
-}
-
 }  // namespace
+
+std::shared_ptr<const Graph> graph_of_file(const Path& path, const Bytes& contents) {
+  std::error_code missing;
+  if (stamp_of(file_behind(path)) || is_directory(path, missing)) return open_graph(path);
+  return naming_file(path, [&] {
+    return std::make_shared<const Graph>(
+        load_model(contents, path, {.no_copy = true, .external_data = ExternalData::kLoadIfPresent}));
+  });
+}
 
 Report report_of_file(const Path& path, const InputOptions& inputs) {
   std::error_code ignored;
