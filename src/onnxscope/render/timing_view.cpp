@@ -10,6 +10,7 @@
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/render/views.h"
+#include "onnxscope/report/folded_values.h"
 
 namespace onnxscope {
 namespace {
@@ -127,7 +128,7 @@ std::string memory_line(const Report& report) {
 std::string outputs_line(const Report::Model& model) {
   std::vector<std::string> outputs;
   outputs.reserve(model.outputs.size());
-  for (const Report::Value& output : model.outputs)
+  for (const Report::Value& output : folded_values(model.outputs))
     outputs.push_back(fmt::format("{} {}", output.name, output.shape ? shape_text(output.shape) : output.dtype));
   return list_of(outputs, 3);
 }

@@ -60,7 +60,7 @@ std::vector<Series> fold_once(const std::vector<Series>& rows, bool by_number) {
     const std::string_view name = value.name;
     const size_t at = run.data() - name.data();
     return Pattern(name.substr(0, at), name.substr(at + run.size()),
-                   value.dtype + shape_text(value.shape_formula ? value.shape_formula : value.shape));
+                   fmt::format("{} {} {}", value.dtype, shape_text(value.shape), shape_text(value.shape_formula)));
   };
   const auto runs_of = [&](const Series& row) {
     return by_number || row.members.size() > 1 ? runs_in(row.value.name, by_number) : std::vector<std::string_view>();
