@@ -17,7 +17,7 @@ from collections.abc import Callable
 from typing import Any
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
-NOT_IN_NUMPY = ("bfloat16", "float8", "float6", "float4", "int4", "int2")
+NOT_IN_NUMPY = ("bfloat16", "float8", "float6_", "float6e", "float4", "int4", "int2")
 
 
 class RefusedError(Exception):
