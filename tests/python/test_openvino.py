@@ -89,6 +89,22 @@ def test_published_models_are_placed(name, options):
         assert {kernel["dtype"] for kernel in convolving} <= {"uint8", "int8"}
 
 
+@pytest.mark.parametrize("rows", [4, 16])
+def test_small_layers_that_may_become_one_kernel(tmp_path, rows):
+    text = f"""(float[{rows},16] x) => (y) {{ a = MatMul(x, w) b = Add(a, p) c = Relu(b) d = MatMul(c, v) e = Add(d, q)
+        f = Relu(e) g = MatMul(f, u) y = Add(g, p) }}"""
+    weights = {name: normal(16, 16, seed=seed) for seed, name in enumerate("wvu")}
+    report = profile(saved(model_of(text, p=normal(16), q=normal(16, seed=1), **weights), tmp_path))
+    assert sum(kernel["macs"] for kernel in products(report)) == 3 * rows * 16 * 16
+
+
+def test_a_step_that_only_moves_elements_gets_no_dropped_arithmetic(tmp_path):
+    text = "(float[2,8,16] x) => (y) { a = Softmax(x) b = Add(a, zeros) y = Transpose <perm = [2,0,1]> (b) }"
+    report = profile(saved(model_of(text, zeros=np.zeros(16, np.float32)), tmp_path))
+    assert "Transpose" in groups(report)
+    assert_nodes_placed_once(report)
+
+
 def test_a_loop_is_one_row_with_all_its_trips(tmp_path):
     text = """(float[4,16] x) => (y) { y = Loop (trips, go, x) <body = step (int64 i, bool c, float[4,16] h)
         => (bool d, float[4,16] out) { d = Identity(c) p = MatMul(h, w) out = Tanh(p) }> }"""
@@ -104,6 +120,7 @@ def test_an_if_has_only_the_branch_that_ran(tmp_path):
         else_branch = other () => (float[4,16] b) { b = Neg(x) }> }"""
     report = profile(saved(model_of(text, w=normal(16, 16)), tmp_path))
     assert "If MatMul" in groups(report)
+    assert products(report)[0]["dtype"] == "float32"
     assert [node["reason"] for node in report["removed_nodes"]] == ["not-run"]
     assert_macs_counted_once(report)
 
@@ -139,9 +156,11 @@ def test_it_agrees_with_onnxruntime_in_float32_with_external_weights_and_open_si
     assert report.candidates[2].kernels
 
 
-def test_types_that_numpy_lacks():
-    model = model_of("(bfloat16[3] x) => (bfloat16[3] y) { f = Cast <to = 1> (x) n = Neg(f) y = Cast <to = 16> (n) }")
-    report = compare(model, engine="builtin,openvino", data={"x": np.array([1, -2.5, 300], ml_dtypes.bfloat16)})
+def test_other_types_and_empty_tensors():
+    text = """(bfloat16[3] x, double[2] d, float[0,4] e) => (bfloat16[3] y, z, r)
+        { f = Cast <to = 1> (x) n = Neg(f) y = Cast <to = 16> (n) z = Neg(d) r = Relu(e) }"""
+    model, inputs = model_of(text), {"x": np.array([1, -2.5, 300], ml_dtypes.bfloat16), "d": np.array([0.5, 3])}
+    report = compare(model, engine="builtin,openvino", data=inputs)
     assert report.candidates[1].relative_error == 0
 
 

@@ -138,12 +138,18 @@ class StepReader {
     step.only_moves = step.kind == Kind::kConversion ||
                       is_one_of(layer, {"Reshape", "Transpose", "Concatenation", "Split", "StridedSlice", "Gather",
                                         "Broadcast", "Tile", "Pad", "DepthToSpace", "SpaceToDepth", "ShuffleChannels"});
-    if (is_one_of(layer, {"If", "TensorIterator"})) return;  // its precision is only that of its condition
+    step.precision = precision_of(step, layer, type_spelled(fact_of(described, "runtimePrecision")));
+  }
 
-    // `runtimePrecision` may be that of any input, such as attention's mask. The implementation's name ends in the type
-    // that it was chosen for, or in "I8" for bytes of either sign.
-    step.precision = type_spelled(std::string_view(step.implementation).substr(step.implementation.rfind('_') + 1));
-    if (step.precision == DataType::kUndefined) step.precision = type_spelled(fact_of(described, "runtimePrecision"));
+  // The stated one may be that of any input: attention's mask, or the condition of an If. An implementation's name ends
+  // in the type that it was chosen for, or in "I8" for bytes of either sign.
+  static DataType precision_of(const Step& step, std::string_view layer, DataType stated) {
+    if (is_one_of(layer, {"If", "TensorIterator"})) {
+      const auto real = std::ranges::find_if(step.outputs, is_floating, &CompiledModel::Output::type);
+      return real != step.outputs.end() ? real->type : stated;
+    }
+    const DataType chosen = type_spelled(step.implementation.substr(step.implementation.rfind('_') + 1));
+    return chosen != DataType::kUndefined ? chosen : stated;
   }
 
   // Returns the type of each origin. One that OpenVINO made while compiling is named like "Convert_24772".
@@ -178,16 +184,17 @@ class StepReader {
     return converts && !was_asked_for ? Conversion::kPrecision : Conversion::kNone;
   }
 
-  // A Subgraph is generated code: for attention, or for a chain of elementwise operations.
+  // A Subgraph is generated code: for attention, for a few small layers, or for a chain of elementwise operations.
   static Products products_of(std::string_view layer, const std::vector<std::string_view>& types) {
     if (is_one_of(layer, {"Convolution", "Deconvolution", "DeformableConvolution", "FullyConnected", "MatMul", "Gemm",
                           "GatherMatmul", "RNNCell", "RNNSeq", "If", "TensorIterator"})) {
       return Products::kOne;
     }
-    const bool attends = layer == "Subgraph" && std::ranges::any_of(types, [](std::string_view type) {
-                           return is_one_of(type, {"MatMul", "Softmax", "ScaledDotProductAttention"});
-                         });
-    return attends || is_one_of(layer, {"ScaledDotProductAttention", "LLMMLP", "QKVProjection", "LoRA"})
+    const bool multiplies =
+        layer == "Subgraph" && std::ranges::any_of(types, [](std::string_view type) {
+          return is_one_of(type, {"MatMul", "FullyConnected", "Softmax", "ScaledDotProductAttention"});
+        });
+    return multiplies || is_one_of(layer, {"ScaledDotProductAttention", "LLMMLP", "QKVProjection", "LoRA"})
                ? Products::kSeveral
                : Products::kNone;
   }

@@ -44,6 +44,11 @@ std::vector<Import> find_imports(const CompiledModel& model, const Analysis& ana
       }
       if (first != kAbsent) import.node = producer_of(first);
     }
+    // QuantizeLinear is imported as this and a Convert, which the compiler then folds into it.
+    if (model.operations[position].type == "FakeQuantize" && import.node != kAbsent &&
+        analysis.graph->node(import.node).op_type == "QuantizeLinear") {
+      import.values = analysis.graph->node(import.node).outputs;
+    }
     // An operation without such names is a part of the node that reads its result.
     for (const CompiledModel::Port input : model.operations[position].inputs) imports[input.source].node = import.node;
   }

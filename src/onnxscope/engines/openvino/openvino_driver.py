@@ -120,8 +120,10 @@ class OpenvinoDriver(Driver):
         start = time.perf_counter_ns()
         self.compile(self.read_model(model, weights_folder))
         took = time.perf_counter_ns() - start
-        has_threads = "INFERENCE_NUM_THREADS" in self.compiled.get_property("SUPPORTED_PROPERTIES")
-        return {"took": took, "threads": self.compiled.get_property("INFERENCE_NUM_THREADS") if has_threads else 0}
+        return {"took": took, "threads": self.count("INFERENCE_NUM_THREADS"), "streams": self.count("NUM_STREAMS")}
+
+    def count(self, key: str) -> int:
+        return int(self.compiled.get_property(key)) if key in self.compiled.get_property("SUPPORTED_PROPERTIES") else 0
 
     def open_profiling(self, model: str, weights_folder: str) -> None:
         """Replaces the session. Each operation is marked with its position: see compiled_model.h."""

@@ -97,11 +97,7 @@ class OpenvinoSession final : public Session {
     std::vector<MatchedKernel> kernels = match_steps(compiled, analysis);
     traced.recording.timeline = timeline_of(compiled, kernels, runs_us, setup_.device, setup_.device_kind());
     for (MatchedKernel& kernel : kernels) traced.attribution.kernels.push_back(std::move(kernel.match));
-    if (threads_asked_for_ > 0 && threads_ != threads_asked_for_) {
-      traced.recording.timeline.warnings.push_back(
-          {"other-threads", fmt::format("OpenVINO was asked for {}, and {}", counted(threads_asked_for_, "thread"),
-                                        threads_ ? fmt::format("took {}", *threads_) : "takes no such setting here")});
-    }
+    warn_of_threads(traced.recording.timeline.warnings);
     return traced;
   }
 
@@ -130,8 +126,22 @@ class OpenvinoSession final : public Session {
   double open() {
     const Driver::Answer opened = driver_.load("open", model_->model());
     is_open_ = true;
-    if (const auto threads = answer_as<int64_t>(opened["threads"]); threads > 0) threads_ = threads;
+    streams_ = std::max<int64_t>(answer_as<int64_t>(opened["streams"]), 1);
+    if (const auto threads = answer_as<int64_t>(opened["threads"]); threads > 0) threads_ = threads / streams_;
     return microseconds(answer_as<int64_t>(opened["took"]));
+  }
+
+  void warn_of_threads(std::vector<Warning>& warnings) const {
+    if (streams_ > 1) {
+      warnings.push_back(
+          {"other-threads", fmt::format("OpenVINO divides its threads among {} streams, and runs that are "
+                                        "made one at a time use only one of those",
+                                        streams_)});
+    } else if (threads_asked_for_ > 0 && threads_ != threads_asked_for_) {
+      warnings.push_back(
+          {"other-threads", fmt::format("OpenVINO was asked for {}, and {}", counted(threads_asked_for_, "thread"),
+                                        threads_ ? fmt::format("took {}", *threads_) : "takes no such setting here")});
+    }
   }
 
   OpenvinoSetup setup_;
@@ -142,7 +152,8 @@ class OpenvinoSession final : public Session {
   std::optional<ResidentMemory> before_opening_;
   double startup_us_ = 0;
   bool is_open_ = false;
-  Report::Count threads_;
+  Report::Count threads_;  // of one run
+  int64_t streams_ = 1;
 };
 
 class OpenvinoEngine final : public Engine {

@@ -19,6 +19,10 @@ bool has_body(const Node& node) {
   return std::ranges::any_of(node.attributes, [](const Attribute& each) { return each.subgraph != kAbsent; });
 }
 
+double elements_of(const CompiledModel::Output& operand) {
+  return operand.shape ? std::accumulate(operand.shape->begin(), operand.shape->end(), 1.0, std::multiplies()) : 0;
+}
+
 class StepMatcher {
  public:
   StepMatcher(const CompiledModel& model, const Analysis& analysis)
@@ -40,6 +44,7 @@ class StepMatcher {
     for_each_computation(&StepMatcher::take_products);
     place_unmarked_steps();
     for_each_computation(&StepMatcher::take_lost_nodes);
+    for_each_computation(&StepMatcher::take_quantized_weights);
     for_each_computation(&StepMatcher::take_bodies);
     return kernels();
   }
@@ -72,11 +77,8 @@ class StepMatcher {
   // The elements that it reads and writes.
   double size_of(int step) const {
     double size = 0;
-    const auto add = [&](const CompiledModel::Output& operand) {
-      if (operand.shape) size += std::accumulate(operand.shape->begin(), operand.shape->end(), 1.0, std::multiplies());
-    };
-    for (const CompiledModel::Port input : model_.steps[step].inputs) add(model_.output_at(input));
-    std::ranges::for_each(model_.steps[step].outputs, add);
+    for (const CompiledModel::Port input : model_.steps[step].inputs) size += elements_of(model_.output_at(input));
+    for (const CompiledModel::Output& output : model_.steps[step].outputs) size += elements_of(output);
     return size;
   }
 
@@ -182,17 +184,31 @@ class StepMatcher {
     for (const NodeId node : lost) assign_product(step, node);
   }
 
-  // OpenVINO runs one of a set of twins. A product that is still lost was either such a duplicate, or so thin that it
-  // became an elementwise operation.
+  // OpenVINO runs one of a set of twins. A product that is still lost is here only if the step reads its weights, or if
+  // it is so thin that it became elementwise. Arithmetic before a step that only moves elements was dropped, as adding
+  // zeros is.
   void take_lost_nodes(int step) {
     const double size = size_of(step);
     const auto is_needed = [&](NodeId node) {
       return !twin_has_worker_[twins_[node]] && !has_body(graph_.node(node)) &&
-             static_cast<double>(cost_of(node).macs.constant().value_or(0)) <= size;
+             (static_cast<double>(cost_of(node).macs.constant().value_or(0)) <= size || reads_weights_of(step, node));
     };
-    for (const NodeId node : nodes_before(work_[step], is_needed)) assign(step, node);
-    if (!reads_quantized_weights(step)) return;
-    // With these, the kernel's weights have the size in which they are stored.
+    for (const NodeId node : nodes_before(work_[step], is_needed)) {
+      if (!model_.steps[step].only_moves || cost_of(node).flops == 0) assign(step, node);
+    }
+  }
+
+  bool reads_weights_of(int step, NodeId product) const {
+    const Node& node = graph_.node(product);
+    if (!node.has_input(1) || analysis_.origins[node.inputs[1]] > Origin::kConstant) return false;
+    const auto elements = static_cast<double>(analysis_.fact(node.inputs[1]).elements().constant().value_or(-1));
+    return reads_constant(step, [&](const CompiledModel::Output& operand) { return elements_of(operand) == elements; });
+  }
+
+  // With the nodes that dequantise them, a kernel's weights have the size in which they are stored.
+  void take_quantized_weights(int step) {
+    if (!reads_constant(step, [](const CompiledModel::Output& operand) { return bit_width(operand.type) <= 8; }))
+      return;
     for (const NodeId node : std::vector(work_[step])) {
       for (const ValueId input : graph_.node(node).inputs) {
         const NodeId producer = input == kAbsent ? kAbsent : graph_.value(input).producer;
@@ -204,9 +220,9 @@ class StepMatcher {
     }
   }
 
-  bool reads_quantized_weights(int step) const {
+  bool reads_constant(int step, FunctionRef<bool(const CompiledModel::Output&)> fits) const {
     return std::ranges::any_of(model_.steps[step].inputs, [&](CompiledModel::Port input) {
-      return model_.steps[input.source].kind == Kind::kConstant && bit_width(model_.output_at(input).type) <= 8;
+      return model_.steps[input.source].kind == Kind::kConstant && fits(model_.output_at(input));
     });
   }
 
