@@ -3,9 +3,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "onnxscope/base/bytes.h"
+#include "onnxscope/kernels/simd/bandwidth.h"
 #include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/kernels/simd/elementwise.h"
-#include "onnxscope/kernels/simd/peak.h"
 #include "onnxscope/kernels/simd/rows.h"
 #include "simd_targets.h"
 
@@ -134,11 +135,18 @@ TEST_P(VectorMath, TransposesAnyShape) {
   }
 }
 
-TEST_P(VectorMath, PeakLoopsCountTheirWork) {
+TEST_P(VectorMath, BandwidthLoopsMoveEveryByte) {
   EXPECT_EQ(target_name(), hwy::TargetName(GetParam()));
-  EXPECT_EQ(run_float32_peak(100), 100 * run_float32_peak(1));
-  EXPECT_LE(run_float64_peak(1), run_float32_peak(1));
-  EXPECT_GT(run_int8_peak(1), run_float32_peak(1));
+  constexpr int64_t kSize = 3 * kBandwidthBlock;
+  const Buffer from(kSize);
+  for (int64_t i = 0; i < kSize; ++i) from.data()[i] = static_cast<std::byte>(i % 61);
+  read_bytes(from.data(), kSize);
+  read_bytes_ahead(from.data(), kSize);
+  for (const auto copy : {copy_bytes, stream_bytes}) {
+    const Buffer to(kSize);
+    copy(from.data(), kSize, to.data());
+    EXPECT_EQ(to.bytes().text(), from.bytes().text());
+  }
 }
 
 }  // namespace

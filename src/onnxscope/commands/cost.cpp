@@ -10,6 +10,7 @@
 #include "onnxscope/commands/model_report.h"
 #include "onnxscope/commands/modules/modules.h"
 #include "onnxscope/format/load.h"
+#include "onnxscope/machine/latency_bound.h"
 #include "onnxscope/machine/roofline.h"
 #include "onnxscope/parallel/parallel_for.h"
 #include "onnxscope/report/labels.h"
@@ -187,6 +188,7 @@ Report count_costs(const std::shared_ptr<const Graph>& graph, const Path& path, 
   report.warnings.insert(report.warnings.end(), of_data.begin(), of_data.end());
   report.machine = options.machine;
   apply_roofline(report);
+  bound_latency(report, analysis);
   if (!options.save_shapes.empty()) save_with_shapes(analysis, path, options.save_shapes);
   return report;
 }

@@ -15,7 +15,6 @@
 #include "onnxscope/commands/inspect.h"
 #include "onnxscope/commands/outputs.h"
 #include "onnxscope/engines/choice.h"
-#include "onnxscope/machine/machine.h"
 #include "onnxscope/machine/roofline.h"
 #include "onnxscope/measure/disturbance.h"
 #include "onnxscope/measure/observations.h"
@@ -178,7 +177,7 @@ Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, cons
   if (plain.usage) report.counters = counters_of(plain, report.engine->threads.value_or(1), session->spinning_note());
   session.reset();  // so that none of its threads is left to disturb the measuring of the machine
   announce(options, "Comparing with the machine's limits");
-  report.machine = options.machine ? *options.machine : this_machine();
+  report.machine = options.machine ? *options.machine : this_machine_for(report);
   apply_roofline(report);
   mark_duplicate_weights(report, workload.analysis);
   add_findings(report, engine->habits(), &workload.analysis);

@@ -14,6 +14,8 @@ struct KernelMatch {
   std::vector<NodeId> nodes;           // ascending. No node is in two kernels' lists
   NodeId chief = kAbsent;              // the one that gives it its name; may lie in another kernel that shares its work
   std::vector<Report::Alias> aliases;  // only with the optimised model
+  DataType arithmetic =
+      DataType::kUndefined;  // the type that it computes in, where only its nodes tell the engine that
 };
 
 struct Attribution {

@@ -10,9 +10,11 @@
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/function_ref.h"
 #include "onnxscope/base/os/cores.h"
+#include "onnxscope/base/os/instructions.h"
 #include "onnxscope/base/os/this_process.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/version.h"
+#include "onnxscope/machine/measurement.h"
 #include "onnxscope/machine/peak_types.h"
 #include "onnxscope/report/json.h"
 #include "onnxscope/report/json_syntax.h"
@@ -20,12 +22,17 @@
 namespace onnxscope {
 namespace {
 
+// It rises when a change to the measuring outdates the figures that are cached.
+constexpr int kMeasuringMethod = 2;
+
+// Hypervisors give processors of many generations one name, so the instruction sets are part of the key.
 std::optional<Path> machine_cache_path() {
   Path folder = environment_value("XDG_CACHE_HOME");
   if (!folder.is_absolute()) folder = Path(environment_value("HOME")) / ".cache";
   if (!folder.is_absolute()) return std::nullopt;
   return folder / "onnxscope" /
-         fmt::format("machine-{}-{}-{}.json", kVersion, identifier_from(processor_name()), usable_cores());
+         fmt::format("machine{}-{}-{}-{:x}-{}.json", kMeasuringMethod, kVersion, identifier_from(processor_name()),
+                     instruction_sets(), usable_cores());
 }
 
 void check_rates(Report::Measure one_thread, Report::Measure all, std::string_view field, std::string_view of) {
@@ -43,10 +50,16 @@ void check_machine(const Report::Machine& machine) {
           R"("device" must be "cpu" or "gpu", not '{}')", machine.device);
   require(machine.threads >= 1, R"("threads" must be at least 1)");
   for (const Report::Machine::Peak& peak : machine.peaks) {
-    check_rates(peak.gflops_one_thread, peak.gflops, "gflops", peak.dtype);
+    if (peak.unknown_reason.empty()) check_rates(peak.gflops_one_thread, peak.gflops, "gflops", peak.dtype);
   }
   for (const Report::Machine::Bandwidth& level : machine.bandwidths) {
     check_rates(level.gbps_one_thread, level.gbps, "gbps", level.level);
+  }
+  for (const Report::Machine::CurvePoint& point : machine.curve) {
+    require(point.bytes > 0, R"(a point of the 'curve' needs a positive "bytes")");
+    check_rates(point.read_gbps_one_thread, point.read_gbps, "read_gbps", "curve");
+    if (point.copy_gbps_one_thread || point.copy_gbps)
+      check_rates(point.copy_gbps_one_thread, point.copy_gbps, "copy_gbps", "curve");
   }
 }
 
@@ -74,6 +87,7 @@ Report::Machine parse_machine(std::string_view json) {
   check_machine(*machine);
   std::ranges::stable_sort(machine->bandwidths, {},
                            [](const Report::Machine::Bandwidth& level) { return level.bytes.value_or(INT64_MAX); });
+  std::ranges::stable_sort(machine->curve, {}, &Report::Machine::CurvePoint::bytes);
   return *machine;
 }
 
@@ -89,10 +103,7 @@ bool try_with_machine_cache(FunctionRef<void(const Path&)> action) {
   }
 }
 
-}  // namespace
-
-Report::Machine remeasure_machine() {
-  Report::Machine machine = measure_machine();
+Report::Machine cached_unless_disturbed(Report::Machine machine) {
   if (machine.disturbed) return machine;
   try_with_machine_cache([&](const Path& path) {
     std::error_code ignored;
@@ -100,6 +111,14 @@ Report::Machine remeasure_machine() {
     write_file(path, render_json({.command = "machine", .machine = machine}));
   });
   return machine;
+}
+
+}  // namespace
+
+Report::Machine remeasure_machine() { return cached_unless_disturbed(measure_machine()); }
+
+Report::Machine improve_machine(const Report::Machine& earlier) {
+  return cached_unless_disturbed(measure_machine_after(earlier));
 }
 
 Report::Machine this_machine() {

@@ -5,149 +5,124 @@
 #include <algorithm>
 #include <optional>
 
-#include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
+#include "onnxscope/machine/machine.h"
+#include "onnxscope/machine/measurement.h"
+#include "onnxscope/machine/roofs.h"
 
 namespace onnxscope {
 namespace {
 
-constexpr double kClearlyAboveRoof = 1.15;
-
-// Of one run.
-struct RoofDemand {
-  std::string_view dtype;
-  double flops = 0, bytes = 0, weight_bytes = 0, calls = 1;
-};
-
-struct LeastTime {
-  double compute_us = 0, memory_us = 0;
-
-  double us() const { return std::max(compute_us, memory_us); }
-};
-
-// A machine's limits for some number of threads.
-class MachineRoofs {
- public:
-  explicit MachineRoofs(const Report& report)
-      : machine_(*report.machine),
-        all_threads_(static_cast<double>(std::max<int64_t>(machine_.threads, 1))),
-        threads_(all_threads_),
-        model_weight_bytes_(report.totals ? static_cast<double>(report.totals->param_bytes) : 0) {
-    if (report.engine && report.engine->threads > 0) threads_ = std::min<double>(*report.engine->threads, threads_);
-  }
-
-  // A weight is used once a run, and all the other weights pass through the caches before it is needed again.
-  std::optional<LeastTime> least_time(const RoofDemand& demand) const {
-    const double weights = std::min(demand.weight_bytes, demand.bytes), activations = demand.bytes - weights;
-    const Report::Measure gflops = peak(demand.dtype);
-    const Report::Measure weight_gbps = bandwidth(std::max(model_weight_bytes_, weights / demand.calls));
-    const Report::Measure activation_gbps = bandwidth(activations / demand.calls);
-    if (!gflops || !weight_gbps || !activation_gbps) return std::nullopt;
-    return LeastTime{demand.flops / *gflops / 1e3, (weights / *weight_gbps + activations / *activation_gbps) / 1e3};
-  }
-
- private:
-  Report::Measure at_threads(Report::Measure one, Report::Measure all) const {
-    if (!one) return all ? Report::Measure(*all * threads_ / all_threads_) : std::nullopt;
-    if (!all) return *one * threads_;
-    return *one + std::max(*all - *one, 0.0) * (threads_ - 1) / std::max(all_threads_ - 1, 1.0);
-  }
-
-  // A type without a peak of its own is computed in the nearest that has one.
-  Report::Measure peak(std::string_view dtype) const {
-    const bool narrow_integer = contains_any(dtype, {"int8", "int4", "int2"});
-    for (const std::string_view wanted : {dtype, narrow_integer ? "int8" : dtype, std::string_view("float32")}) {
-      const auto found = std::ranges::find(machine_.peaks, wanted, &Report::Machine::Peak::dtype);
-      if (found != machine_.peaks.end()) return at_threads(found->gflops_one_thread, found->gflops);
-    }
-    return std::nullopt;
-  }
-
-  // Of the nearest level that holds that much. Each thread has its own of every cache but the last.
-  Report::Measure bandwidth(double bytes) const {
-    const auto& levels = machine_.bandwidths;
-    for (size_t i = 0; i < levels.size(); ++i) {
-      const double copies = i + 2 < levels.size() ? threads_ : 1;
-      if (!levels[i].bytes || i + 1 == levels.size() || bytes <= copies * static_cast<double>(*levels[i].bytes)) {
-        return at_threads(levels[i].gbps_one_thread, levels[i].gbps);
-      }
-    }
-    return std::nullopt;
-  }
-
-  const Report::Machine& machine_;
-  double all_threads_, threads_, model_weight_bytes_;
-};
+constexpr double kClearlyAboveRoof = 1.1;
 
 double as_amount(Report::Count count) { return static_cast<double>(count.value_or(0)); }
 
-void judge_by_roof(Report::Kernel& kernel, const MachineRoofs& roofs) {
-  if (kernel.bytes == 0 && kernel.flops == 0) kernel.bound = KernelBound::kOverhead;
-  if (!kernel.gbps || !kernel.flops) return;
-  const double time_us = as_amount(kernel.bytes) / *kernel.gbps / 1e3;  // the one that its rates were taken over
-  const double spared_macs = kernel.executed_macs ? as_amount(kernel.macs) - as_amount(kernel.executed_macs) : 0;
-  const std::optional<LeastTime> least = roofs.least_time({.dtype = kernel.dtype,
-                                                           .flops = as_amount(kernel.flops) - 2 * spared_macs,
-                                                           .bytes = as_amount(kernel.bytes),
-                                                           .weight_bytes = as_amount(kernel.weight_bytes),
-                                                           .calls = std::max(kernel.calls, 1.0)});
-  if (!least) return;
-  kernel.roof_fraction = least->us() / time_us;
-  kernel.saving_us = std::max(time_us - least->us(), 0.0);
-  if (kernel.too_short && *kernel.roof_fraction < 0.5) {
+double flops_under_roof(const Report::Kernel& kernel) {
+  const double needed = as_amount(kernel.needed_flops ? kernel.needed_flops : kernel.flops);
+  return kernel.executed_macs ? std::min(needed, 2 * as_amount(kernel.executed_macs)) : needed;
+}
+
+// In microseconds, for one run.
+struct KernelRoof {
+  double compute = 0, memory = 0;
+  double measured = 0;
+
+  double least() const { return std::max(compute, memory); }
+  double fraction() const { return least() / measured; }
+};
+
+class KernelJudge {
+ public:
+  KernelJudge(const Report& report, const Report::Machine& machine)
+      : roofs_(machine, report.engine ? report.engine->threads : std::nullopt),
+        is_gpu_(machine.device == DeviceKind::kGpu) {
+    double streamed = 0;
+    for (const Report::Kernel& kernel : report.kernels)
+      streamed += ran_here(kernel) ? as_amount(kernel.streamed_bytes) : 0;
+    if (streamed > 0) us_per_streamed_byte_ = roofs_.reading_us(streamed) / streamed;
+  }
+
+  bool ran_here(const Report::Kernel& kernel) const {
+    return kernel.time_source != TimeSource::kLaunch && (kernel.device == DeviceKind::kGpu) == is_gpu_;
+  }
+
+  std::optional<KernelRoof> roof_of(const Report::Kernel& kernel) {
+    if (!ran_here(kernel) || !kernel.gbps || !kernel.flops) return std::nullopt;
+    const DataType type = data_type_named(kernel.dtype).value_or(DataType::kUndefined);
+    const Report::Measure compute_us = roofs_.arithmetic_us(flops_under_roof(kernel), type);
+    if (!compute_us) return std::nullopt;
+    const double calls = kernel.calls > 0 ? kernel.calls : 1;
+    const double read = as_amount(kernel.read_bytes ? kernel.read_bytes : kernel.bytes);
+    const double moving_us = calls * roofs_.moving_us(read / calls, as_amount(kernel.written_bytes) / calls);
+    return KernelRoof{.compute = *compute_us,
+                      .memory = std::max(moving_us, as_amount(kernel.streamed_bytes) * us_per_streamed_byte_),
+                      .measured = as_amount(kernel.bytes) / *kernel.gbps / 1e3};  // which its rates were taken over
+  }
+
+  bool is_above_roof(const Report::Kernel& kernel) {
+    const std::optional<KernelRoof> roof = roof_of(kernel);
+    return roof && !kernel.too_short && roof->fraction() > kClearlyAboveRoof;
+  }
+
+  std::vector<Warning> warnings() const { return roofs_.warnings(); }
+
+ private:
+  Roofs roofs_;
+  bool is_gpu_;
+  // A run goes over all of the weights, so the caches keep at best a share of each from one run to the next.
+  double us_per_streamed_byte_ = 0;
+};
+
+void fill_roof(Report::Kernel& kernel, const KernelRoof& roof) {
+  kernel.roof_fraction = roof.fraction();
+  kernel.saving_us = std::max(roof.measured - roof.least(), 0.0);
+  if (kernel.too_short && roof.fraction() < 0.5) {
     kernel.bound = KernelBound::kOverhead;
   } else {
-    kernel.bound = least->compute_us >= least->memory_us ? KernelBound::kCompute : KernelBound::kMemory;
+    kernel.bound = roof.compute >= roof.memory ? KernelBound::kCompute : KernelBound::kMemory;
   }
 }
 
-void warn_of_kernels_above_roof(Report& report) {
-  const auto above = std::ranges::count_if(report.kernels, [](const Report::Kernel& kernel) {
-    return !kernel.too_short && kernel.macs > 0 && kernel.roof_fraction > kClearlyAboveRoof;
-  });
-  if (above == 0) return;
-  report.warnings.push_back(
-      {"above-roof", fmt::format("{} ran faster than the machine's limits allow: the engine skips work or has faster "
-                                 "instructions, or the machine was busy when measured (`onnxscope machine` measures "
-                                 "it again)",
-                                 counted(above, "kernel"))});
-}
-
-// An engine may fuse every other node into a contraction, or fold it away, so only the contractions count.
-Report::Measure latency_bound(const Report& report, const MachineRoofs& roofs) {
-  double flops_us = 0;
-  for (const Report::TypeShare& type : report.types) {
-    if (type.macs.value_or(0) == 0) continue;
-    const std::optional<LeastTime> least = roofs.least_time({.dtype = type.dtype, .flops = 2 * as_amount(type.macs)});
-    if (!least) return std::nullopt;
-    flops_us += least->us();
+void warn_of_the_machine(Report& report) {
+  const Report::Machine& machine = *report.machine;
+  if (machine.disturbed) {
+    report.warnings.push_back({"disturbed-machine",
+                               "the machine was busy while its limits were measured, so they may be too low, and were "
+                               "not kept: run `onnxscope machine` when it is quiet"});
   }
-  // Only the weights of contractions are sure to be read whole: a Gather takes a few rows of its table.
-  double params = 0;
-  for (const Report::Node& node : report.nodes) params += node.macs > 0 ? static_cast<double>(node.params) : 0;
-  const double weight_bytes =
-      params * static_cast<double>(report.totals->param_bytes) / std::max<double>(report.totals->params, 1);
-  const std::optional<LeastTime> reading = roofs.least_time({.bytes = weight_bytes});
-  const double bound_us = std::max(flops_us, reading ? reading->us() : 0);
-  return bound_us > 0 ? Report::Measure(bound_us) : std::nullopt;
+  if (!machine.instruction_set.empty() && machine.curve.empty()) {
+    report.warnings.push_back({"outdated-machine",
+                               "the machine's file is from an earlier onnxscope, whose int8 peak and bandwidths are "
+                               "too low: run `onnxscope machine` there again"});
+  }
 }
 
 }  // namespace
 
 void apply_roofline(Report& report) {
   if (!report.machine) return;
-  if (report.machine->disturbed) {
-    report.warnings.push_back({"disturbed-machine",
-                               "the machine was busy while its limits were measured, so they may be too low, and were "
-                               "not kept: run `onnxscope machine` when it is quiet"});
-  }
-  const MachineRoofs roofs(report);
+  warn_of_the_machine(report);
+  KernelJudge judge(report, *report.machine);
+  int64_t above = 0;
   for (Report::Kernel& kernel : report.kernels) {
-    const bool ran_on_it = (kernel.device == DeviceKind::kGpu) == (report.machine->device == DeviceKind::kGpu);
-    if (kernel.time_source != TimeSource::kLaunch && ran_on_it) judge_by_roof(kernel, roofs);
+    if (judge.ran_here(kernel) && kernel.bytes == 0 && kernel.flops == 0) kernel.bound = KernelBound::kOverhead;
+    if (const std::optional<KernelRoof> roof = judge.roof_of(kernel)) fill_roof(kernel, *roof);
+    above += judge.is_above_roof(kernel) ? 1 : 0;
   }
-  warn_of_kernels_above_roof(report);
-  if (report.totals && report.kernels.empty()) report.totals->latency_bound_us = latency_bound(report, roofs);
+  for (Warning& warning : judge.warnings()) report.warnings.push_back(std::move(warning));
+  if (above == 0) return;
+  report.warnings.push_back(
+      {"above-roof", fmt::format("{} ran faster than the machine's limits allow: the engine skips work, or the machine "
+                                 "was slower when measured (`onnxscope machine` measures it again)",
+                                 counted(above, "kernel"))});
+}
+
+Report::Machine this_machine_for(const Report& report) {
+  Report::Machine machine = this_machine();
+  KernelJudge judge(report, machine);
+  const auto is_above = [&](const Report::Kernel& kernel) { return judge.is_above_roof(kernel); };
+  if (std::ranges::any_of(report.kernels, is_above)) return improve_machine(machine);
+  return machine;
 }
 
 }  // namespace onnxscope

@@ -13,6 +13,7 @@
 #include "onnxscope/analysis/twins.h"
 #include "onnxscope/base/statistics.h"
 #include "onnxscope/base/units.h"
+#include "onnxscope/measure/kernel_demand.h"
 #include "onnxscope/measure/kernel_work.h"
 #include "onnxscope/measure/typical_run.h"
 #include "onnxscope/report/labels.h"
@@ -96,22 +97,27 @@ void add_match(Report::Kernel& kernel, const KernelMatch& match, const Report& r
 
 // With a model, every MAC is one of its nodes', so that the kernels' add up to the model's.
 KernelWork work_of(const Timeline& timeline, const KernelStatistics& measured, const KernelMatch& match,
-                   const Analysis* analysis) {
+                   const Analysis* analysis, const std::optional<DemandFinder>& demands) {
   const Timeline::Kernel& kernel = timeline.kernels[measured.kernel];
   const auto* signature = measured.signature == Timeline::kNone ? nullptr : &timeline.signatures[measured.signature];
+  const DataType type = arithmetic_type(kernel, signature, match, analysis);
   KernelWork work;
   if (!match.nodes.empty()) {
-    work = work_of_nodes(*analysis, match.nodes, match.chief);
+    const std::span<const NodeId> nodes = nodes_at_work(*analysis, kernel, match);
+    work = work_of_nodes(*analysis, nodes);
     // The weights inside a body are no operands of its owner.
     const bool has_body =
         analysis->graph->node(match.nodes.front()).scope != analysis->graph->node(match.nodes.back()).scope;
     if (signature != nullptr && timeline.lists_all_operands && !has_body) limit_bytes(work, *signature);
+    if (work.bytes && work.flops) work.demand = demands->of(nodes, type, signature);
   } else {
     if (signature != nullptr) work = work_of_shapes(kernel, *signature);
-    if (analysis != nullptr || match.role == KernelRole::kLayout)
+    if (analysis != nullptr || match.role == KernelRole::kLayout) {
       work.macs = work.flops = match.role == KernelRole::kUnmatched ? Report::Count() : 0;
+      if (work.demand) work.demand->flops = 0;
+    }
   }
-  if (!kernel.dtype.empty()) work.type = data_type_named(kernel.dtype).value_or(work.type);
+  work.type = type;
   return work;
 }
 
@@ -119,6 +125,16 @@ Report::Count times_calls(Report::Count once, double calls) {
   if (!once || calls == 1) return once;
   const long double total = static_cast<long double>(*once) * calls;
   return total < 0x1p63L ? Report::Count(std::llround(total)) : std::nullopt;
+}
+
+void add_demand(Report::Kernel& kernel, const KernelDemand& demand) {
+  const auto in_a_run = [&](double once) {
+    return once * kernel.calls < 0x1p63 ? Report::Count(std::llround(once * kernel.calls)) : std::nullopt;
+  };
+  kernel.needed_flops = in_a_run(demand.flops);
+  kernel.read_bytes = in_a_run(demand.data_read + demand.weights_read);
+  kernel.written_bytes = in_a_run(demand.written);
+  kernel.streamed_bytes = kernel.calls > 1 ? 0 : in_a_run(demand.streamed);
 }
 
 // Where a node became several kernels, one of them lists it and has its work. This is the time of the others.
@@ -136,6 +152,7 @@ void add_work(Report::Kernel& kernel, const KernelWork& work, const KernelStatis
   kernel.flops = times_calls(work.flops, kernel.calls);
   kernel.bytes = times_calls(work.bytes, kernel.calls);
   kernel.weight_bytes = times_calls(work.weight_bytes, kernel.calls);
+  if (work.demand) add_demand(kernel, *work.demand);
   if (work.type != DataType::kUndefined) kernel.dtype = name_of(work.type);
   if (kernel.flops && kernel.bytes > 0) kernel.intensity = static_cast<double>(*kernel.flops) / *kernel.bytes;
 
@@ -192,6 +209,8 @@ void warn_of_varying_shapes(Report& report, const TimelineStatistics& statistics
 void add_timing(Report& report, const Timeline& timeline, const TimelineStatistics& statistics,
                 const Analysis* analysis, const Attribution* attribution) {
   report.latency = latency_of(timeline, statistics);
+  std::optional<DemandFinder> demands;
+  if (analysis != nullptr && attribution != nullptr) demands.emplace(*analysis, *attribution);
   std::vector<int64_t> positions(timeline.kernels.size(), -1);
   for (int64_t position = 0; const KernelStatistics& measured : statistics.kernels)
     positions[measured.kernel] = position++;
@@ -206,7 +225,7 @@ void add_timing(Report& report, const Timeline& timeline, const TimelineStatisti
     if (source.owner != Timeline::kNone && positions[source.owner] >= 0) kernel.parent = positions[source.owner];
     if (report.latency->kernels_us > 0) kernel.share = kernel.median_us / *report.latency->kernels_us;
     add_match(kernel, match, report);
-    add_work(kernel, work_of(timeline, measured, match, analysis), measured,
+    add_work(kernel, work_of(timeline, measured, match, analysis, demands), measured,
              match.nodes.empty() ? 0 : further_us[match.chief]);
   }
   if (statistics.typical_run != Timeline::kNone) {

@@ -265,6 +265,10 @@ class FieldList {
     field("flops", &kernel.flops);
     field("bytes", &kernel.bytes);
     field("weight_bytes", &kernel.weight_bytes);
+    field("needed_flops", &kernel.needed_flops, kOmit);
+    field("read_bytes", &kernel.read_bytes, kOmit);
+    field("written_bytes", &kernel.written_bytes, kOmit);
+    field("streamed_bytes", &kernel.streamed_bytes, kOmit);
     field("dtype", &kernel.dtype, kNull);
     field("gflops", &kernel.gflops);
     field("gbps", &kernel.gbps);
@@ -300,6 +304,8 @@ class FieldList {
     field("dtype", &peak.dtype);
     field("gflops_one_thread", &peak.gflops_one_thread);
     field("gflops", &peak.gflops);
+    field("instruction", &peak.instruction, kOmit);
+    field("unknown_reason", &peak.unknown_reason, kOmit);
   }
 
   void of(Report::Machine::Bandwidth& bandwidth) {
@@ -309,6 +315,14 @@ class FieldList {
     field("gbps", &bandwidth.gbps);
   }
 
+  void of(Report::Machine::CurvePoint& point) {
+    field("bytes", &point.bytes);
+    field("read_gbps_one_thread", &point.read_gbps_one_thread);
+    field("read_gbps", &point.read_gbps);
+    field("copy_gbps_one_thread", &point.copy_gbps_one_thread);
+    field("copy_gbps", &point.copy_gbps);
+  }
+
   void of(Report::Machine& machine) {
     field("name", &machine.name);
     field("device", &machine.device);
@@ -316,6 +330,7 @@ class FieldList {
     field("threads", &machine.threads);
     list("peaks", machine.peaks);
     list("bandwidths", machine.bandwidths);
+    list("curve", machine.curve, kOmit);
     field("disturbed", &machine.disturbed);
   }
 

@@ -182,6 +182,10 @@ struct Report {
     Word<DeviceKind> device;
     Word<Conversion> conversion;
     std::string implementation;  // the engine's name for the code that it chose
+
+    // What no engine could spare it, which its roof is the time of.
+    Count needed_flops, read_bytes, written_bytes;
+    Count streamed_bytes;  // of those read: weights that nothing has touched since the run before
   };
 
   // An original node that is in no kernel.
@@ -203,11 +207,18 @@ struct Report {
     struct Peak {
       std::string dtype;
       Measure gflops_one_thread, gflops;
+      std::string instruction;  // that it was measured with
+      std::string unknown_reason;
     };
     struct Bandwidth {
       std::string level;
       Count bytes;  // its size; none for main memory
       Measure gbps_one_thread, gbps;
+    };
+    // Going over `bytes` again and again. A copy counts what it reads and what it writes.
+    struct CurvePoint {
+      int64_t bytes = 0;
+      Measure read_gbps_one_thread, read_gbps, copy_gbps_one_thread, copy_gbps;
     };
 
     std::string name, instruction_set;
@@ -215,7 +226,8 @@ struct Report {
     int64_t threads = 1;
     std::vector<Peak> peaks;
     std::vector<Bandwidth> bandwidths;
-    bool disturbed = false;  // it was busy when measured, so the figures may be too low
+    bool disturbed = false;         // it was busy when measured, so the figures may be too low
+    std::vector<CurvePoint> curve;  // by size. Where there is one, the roofs come from it rather than from `bandwidths`
   };
 
   struct Finding {

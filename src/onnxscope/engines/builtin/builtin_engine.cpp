@@ -29,6 +29,9 @@ Attribution recorded_attribution(const Timeline& timeline, const Analysis& analy
     if (kernel.nodes.empty()) continue;
     match.role = KernelRole::kCompute;
     match.chief = static_cast<NodeId>(*std::ranges::max_element(kernel.nodes, {}, weight));
+    const NodeCost& cost = analysis.concrete.inference.costs[match.chief];
+    if (cost.flops != 0 && is_floating(cost.mac_type) && bit_width(cost.mac_type) < 32)
+      match.arithmetic = DataType::kFloat32;  // the kernels widen
     for (const int64_t id : kernel.nodes) {
       if (!taken[id]) match.nodes.push_back(static_cast<NodeId>(id));
       taken[id] = true;

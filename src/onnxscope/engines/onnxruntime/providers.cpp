@@ -39,6 +39,7 @@ void classify(Timeline::Kernel& kernel) {
   kernel.device = device_of_provider(kernel.provider);
   kernel.only_launches = only_launches(kernel.provider);
   kernel.conversion = conversion_by(kernel);
+  if (kernel.op_type == "DynamicQuantizeMatMul" || kernel.op_type == "DynamicQuantizeLSTM") kernel.dtype = "uint8";
 }
 
 // A provider's kernels need not bear its whole name, so the others' are looked for.

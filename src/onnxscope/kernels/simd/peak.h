@@ -1,20 +1,23 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
+#include <vector>
 
-// Loops that run as fast as one core can, for the caller to time.
+#include "onnxscope/format/data_type.h"
+
 namespace onnxscope::simd {
 
-// The instruction set that the kernels use on this machine, such as "AVX2".
-std::string_view target_name();
+// Multiplies as fast as one core can with one instruction, for the caller to time.
+struct PeakLoop {
+  DataType type;
+  std::string_view instruction;                // "AVX-512 VNNI vpdpbusd"
+  std::function<int64_t(int64_t rounds)> run;  // returns its multiply-adds. A round takes from 6 to 100 cycles
+  std::string_view why_not;                    // where there is nothing to run
+};
 
-// Each returns how many multiply-adds it executed. A round takes from four to sixteen cycles.
-int64_t run_float32_peak(int64_t rounds);
-int64_t run_float64_peak(int64_t rounds);
-int64_t run_int8_peak(int64_t rounds);  // without the dot-product extensions (VNNI, SDOT)
-
-// Loads every element once.
-void stream_through(const float* data, int64_t size);
+// Every way that this processor has to multiply, by type. The newest is not always the fastest.
+std::vector<PeakLoop> peak_loops();
 
 }  // namespace onnxscope::simd

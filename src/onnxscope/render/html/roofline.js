@@ -1,17 +1,18 @@
 // Each kernel's achieved rate against its arithmetic intensity, under the machine's limits.
 
-// The limits for as many threads as the engine used, and for the type that most of the arithmetic is done in.
+// The limits for as many threads as the engine used, and for the fastest type that a kernel multiplies in.
 function roofsOf({ machine, engine }, kernels) {
   if (!machine?.peaks?.length) return null;
   const threads = engine?.threads ?? machine.threads;
   const shared = (one, all) => Math.max(one ?? 0, Math.min(one * threads || Infinity, all || Infinity));
-  const work = ({ dtype }) => sum(kernels, (kernel) => (kernel.dtype === dtype ? kernel.flops : 0));
-  const peak = machine.peaks.reduce((best, next) => (work(next) > work(best) ? next : best));
-  const gflops = shared(peak.gflops_one_thread, peak.gflops);
+  const types = new Set(kernels.filter(({ macs }) => macs > 0).map(({ dtype }) => dtype?.replace(/^u?int(2|4|8|16)$/, "int8")));
+  const rated = machine.peaks.map(({ dtype, gflops_one_thread, gflops }) => ({ dtype, gflops: shared(gflops_one_thread, gflops) }));
+  const used = rated.filter(({ dtype }) => types.has(dtype)).sort((a, b) => b.gflops - a.gflops);
+  const [{ dtype, gflops }, ...lower] = used.length > 0 ? used : rated;
   const slopes = (machine.bandwidths ?? [])
     .map(({ level, gbps_one_thread, gbps }) => ({ level, gbps: shared(gbps_one_thread, gbps) }))
     .filter(({ gbps }) => Number.isFinite(gbps));
-  return Number.isFinite(gflops) ? { dtype: peak.dtype, gflops, slopes } : null;
+  return Number.isFinite(gflops) ? { dtype, gflops, slopes, lower: used.length > 0 ? lower : [] } : null;
 }
 
 function logAxis(low, high, from, to) {
@@ -37,6 +38,11 @@ function paintRoofs(pen, roofs, x, y, right) {
   }
   if (roofs.slopes.length === 0) line(pen, [[x.at(x.low), top], [right, top]], theme.text, 1.5);
   write(pen, `${roofs.dtype} peak ${digits(roofs.gflops)} GFLOP/s`, right - 2, top - 17, theme.muted, "right");
+  for (const { dtype, gflops } of roofs.lower) {
+    const knee = Math.max(x.low, gflops / (most(roofs.slopes, (slope) => slope.gbps) || Infinity));
+    line(pen, [[x.at(knee), y.at(gflops)], [right, y.at(gflops)]], theme.muted, 1);
+    write(pen, `${dtype} peak ${digits(gflops)}`, right - 2, y.at(gflops) + 8, theme.muted, "right");
+  }
 }
 
 function paintRoofline(pen, width, height, { items, kernels, roofs }) {

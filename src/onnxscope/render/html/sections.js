@@ -154,8 +154,10 @@ function modelCard({ model, dimensions }) {
 function machineCard({ machine }) {
   if (!machine) return null;
   const rate = (one, all, unit) => joined([known(all) && `${digits(all)} ${unit}`, known(one) && `${digits(one)} on one thread`], ", ");
+  const peakText = ({ gflops_one_thread, gflops, instruction, unknown_reason }) =>
+    unknown_reason ? `unknown: ${unknown_reason}` : joined([rate(gflops_one_thread, gflops, "GFLOP/s"), instruction], ", by ");
   const rows = [
-    ...(machine.peaks ?? []).map((peak) => [peak.dtype, rate(peak.gflops_one_thread, peak.gflops, "GFLOP/s")]),
+    ...(machine.peaks ?? []).map((peak) => [peak.dtype, peakText(peak)]),
     ...(machine.bandwidths ?? []).map((level) => [level.level, rate(level.gbps_one_thread, level.gbps, "GB/s")]),
   ];
   return card({ title: "Machine", caption: joined([machine.name, machine.instruction_set]), half: true }, pairs(rows));

@@ -10,6 +10,8 @@
 #include "onnxscope/engines/onnxruntime/matching/fusions.h"
 #include "onnxscope/engines/onnxruntime/matching/kernel_matcher.h"
 #include "onnxscope/engines/onnxruntime/matching/operand_fit.h"
+#include "onnxscope/format/messages.h"
+#include "onnxscope/graph/attributes.h"
 
 namespace onnxscope {
 namespace {
@@ -114,6 +116,19 @@ void judge_agreement(const Timeline& timeline, const Analysis& analysis, Attribu
   }
 }
 
+// On the CPU, MatMulNBits quantises its input at accuracy level 4. onnxruntime gives that level to those that it makes
+// itself, of a MatMul and its weight's DequantizeLinear.
+void mark_integer_products(const Timeline& timeline, const Graph& graph, Attribution& attribution) {
+  for (size_t i = 0; i < timeline.kernels.size(); ++i) {
+    const Timeline::Kernel& kernel = timeline.kernels[i];
+    KernelMatch& match = attribution.kernels[i];
+    if (kernel.op_type != "MatMulNBits" || kernel.device != DeviceKind::kCpu || match.chief == kAbsent) continue;
+    const Node& chief = graph.node(match.chief);
+    const AttributeProto* level = Attributes(chief).find("accuracy_level");
+    if (chief.op_type != kernel.op_type || (level != nullptr && level->i == 4)) match.arithmetic = DataType::kInt8;
+  }
+}
+
 }  // namespace
 
 Attribution attribute(const Timeline& timeline, const Analysis& analysis, const Graph& ran, const Graph* optimized) {
@@ -126,6 +141,7 @@ Attribution attribute(const Timeline& timeline, const Analysis& analysis, const 
   }
   attribution.kernels = KernelMatcher(timeline, analysis, ran, std::move(anchors)).match();
   judge_agreement(timeline, analysis, attribution);
+  mark_integer_products(timeline, *analysis.graph, attribution);
   return attribution;
 }
 
