@@ -149,3 +149,10 @@ def test_findings_are_ranked_and_blame_a_kernel_once(tmp_path):
         ("single-threaded", 3000, [1]),
         ("layout-overhead", 2000, [0]),
     ]
+
+
+@pytest.mark.parametrize(("us", "expected"), [(100, {}), (1000, {"below-roof": pytest.approx(1000 - 125)})])
+def test_a_kernel_is_not_blamed_for_data_that_no_cache_held(tmp_path, us, expected):
+    """Its roof is 5 µs, and from main memory its 2 MB take 125."""
+    model = write_model(tmp_path / "m.onnx", "(float[500,500] x) => (y) { y = Relu(x) }")
+    assert savings(traced(tmp_path, kernels_of(model, y=us), model, MACHINE)) == expected
