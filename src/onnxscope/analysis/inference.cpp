@@ -53,7 +53,7 @@ std::vector<const Operator*> rows_of(const Graph& graph, const OperatorTable& op
 class Walker final : public Surroundings {
  public:
   Walker(const Graph& graph, const InferenceOptions& options)
-      : graph_(graph), options_(options), sizes_(graph, options.names, result_.open_sizes), folder_(graph, result_) {
+      : graph_(graph), options_(options), sizes_(graph, options, result_.open_sizes), folder_(graph, result_) {
     resize_large(result_.facts, graph.values().size());
     resize_large(result_.costs, graph.nodes().size());
     result_.executions.resize(graph.scopes().size());

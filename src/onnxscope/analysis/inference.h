@@ -25,6 +25,8 @@ struct InferenceOptions {
   std::span<const Dim> executions;
   // Where to note the node whose error ends the inference: the innermost one.
   NodeId* objector = nullptr;
+  // Whether the ranks and sizes that the model declares fill the gaps that rules leave. Declared types always do.
+  bool believes_declared_sizes = true;
 };
 
 // Of one execution. Without `why_unknown`, a figure may still be unknown by itself, as the bytes of strings are.

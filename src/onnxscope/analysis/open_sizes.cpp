@@ -24,8 +24,14 @@ bool is_placeholder(std::string_view name) {
   return name == "None" || name == "?" || name == "-1" || name == "unknown" || name.starts_with("unk__");
 }
 
-OpenSizes::OpenSizes(const Graph& graph, const NamedDims& names, std::map<std::string, OpenSize, std::less<>>& sizes)
-    : graph_(graph), names_(names), sizes_(sizes) {
+Fact without_sizes(const Fact& fact) {
+  if (!fact.container) return Fact::tensor(fact.type);
+  return Fact::of(fact.kind, {.element = without_sizes(fact.container->element), .key_type = fact.container->key_type});
+}
+
+OpenSizes::OpenSizes(const Graph& graph, const InferenceOptions& options,
+                     std::map<std::string, OpenSize, std::less<>>& sizes)
+    : graph_(graph), names_(options.names), believes_declared_sizes_(options.believes_declared_sizes), sizes_(sizes) {
   for (const ValueInfoProto& input : graph.main().proto->input) {
     for (const auto& dim : input.type->tensor_type->shape->dim) reserved_.insert(dim.dim_param);
   }
@@ -60,16 +66,17 @@ void OpenSizes::complete(const Node& node, ValueId value, int output, Fact& fact
       doubt && !fact.constant && !fact.symbolic && surely_at_least(limits::kRank, fact.elements());
   if (!has_gaps(fact) && !lost_contents) return;
   if (const TypeProto* type = graph_.value(value).declared; type != nullptr && has_gaps(fact)) {
-    const Fact declared = Fact::declared(*type, [&](std::string_view name) {
+    Fact declared = Fact::declared(*type, [&](std::string_view name) {
       const auto value_of = [&](std::string_view part) -> std::optional<Dim> {
         if (const auto bound = names_.find(part); bound != names_.end()) return bound->second;
         const auto open = sizes_.find(part);
         return open != sizes_.end() ? std::optional(open->second.size) : std::nullopt;
       };
-      if (!doubt || is_placeholder(name)) return Dim::unknown();
+      if (!doubt || !believes_declared_sizes_ || is_placeholder(name)) return Dim::unknown();
       if (const std::optional<Dim> known = value_of(name) ? value_of(name) : parse_dim(name, value_of)) return *known;
       return guessed(std::string(name), node, doubt);
     });
+    if (!believes_declared_sizes_) declared = without_sizes(declared);
     if (declared.container && !fact.shape) fact = declared;
     if (fact.type == DataType::kUndefined) fact.type = declared.type;
     if (!fact.shape && declared.shape) fact.shape.emplace(declared.shape->size(), Dim::unknown());
@@ -96,7 +103,7 @@ void OpenSizes::complete_outputs(const Node& node, std::span<Fact> outputs,
   // A trip count keeps its made name: the body's costs already use it.
   const bool owns_subgraph =
       std::ranges::any_of(node.attributes, [](const Attribute& a) { return a.subgraph != kAbsent; });
-  if (last_opener_ == node.id && !owns_subgraph) adopt_declared_names(node, outputs);
+  if (last_opener_ == node.id && !owns_subgraph && believes_declared_sizes_) adopt_declared_names(node, outputs);
 }
 
 void OpenSizes::adopt_declared_names(const Node& node, std::span<Fact> outputs) {

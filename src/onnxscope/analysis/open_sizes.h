@@ -10,11 +10,14 @@ namespace onnxscope {
 // Whether a dimension's name is an exporter's way of giving none: "None", "?", "unk__12".
 bool is_placeholder(std::string_view name);
 
+// Only its kind and its element types.
+Fact without_sizes(const Fact& fact);
+
 // Fills the gaps that rules leave in shapes, from the model's declarations or with symbols. A symbol's name depends on
 // the model alone, so that --dim can bind it in a later run.
 class OpenSizes {
  public:
-  OpenSizes(const Graph& graph, const NamedDims& names, std::map<std::string, OpenSize, std::less<>>& sizes);
+  OpenSizes(const Graph& graph, const InferenceOptions& options, std::map<std::string, OpenSize, std::less<>>& sizes);
 
   Dim open(const Node& node, std::string_view role, const Dim& at_most);
 
@@ -35,6 +38,7 @@ class OpenSizes {
 
   const Graph& graph_;
   const NamedDims& names_;
+  bool believes_declared_sizes_;
   std::map<std::string, OpenSize, std::less<>>& sizes_;
   std::set<std::string_view> reserved_;  // the names of the inputs' dimensions
   std::map<std::string, std::shared_ptr<const std::string>> guesses_;

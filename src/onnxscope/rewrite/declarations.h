@@ -1,0 +1,15 @@
+#pragma once
+
+#include "onnxscope/rewrite/editor.h"
+
+// What a rewritten model says of its values' types and shapes. No size is written that might not hold in some run.
+namespace onnxscope {
+
+// Brings a declaration of the original up to date. A size that cannot be confirmed stays only where nothing else
+// could tell it: at a graph's edge, and after an unknown operator.
+void refresh_declaration(const Editor& editor, ValueId value, ValueInfoProto& info);
+
+// For a value that becomes an input or an output. Throws where its type is unknown.
+ValueInfoProto declaration_of(const Editor& editor, ValueId value);
+
+}  // namespace onnxscope
