@@ -58,6 +58,7 @@ set(ONNXSCOPE_HEADERS
     report/json.h
     report/report.h
     report/words.h
+    rewrite/rewrite.h
     runtime/options.h
     runtime/session.h
     trace/coverage.h

@@ -11,6 +11,7 @@ from onnxscope._errors import EngineError, Error, InputError, UnsupportedError
 from onnxscope._machine import machine
 from onnxscope._profile import profile
 from onnxscope._report import Report
+from onnxscope._rewrite import rewrite
 
 if TYPE_CHECKING:
     from onnxscope import cost, runtime, trace
@@ -36,6 +37,7 @@ __all__ = [
     "machine",
     "onnx",
     "profile",
+    "rewrite",
     "runtime",
     "trace",
 ]

@@ -8,8 +8,7 @@ from typing import Any, SupportsFloat
 
 from onnxscope._core import profile as native
 from onnxscope._engines import File, OptLevel, Settings, as_text, onnxruntime_options
-from onnxscope._errors import InputError
-from onnxscope._inputs import Data, Dims, Shapes, Values, input_options, samples_of
+from onnxscope._inputs import Data, Dims, Shapes, Values, fraction_of, input_options, samples_of
 from onnxscope._report import Report
 
 Metric = Callable[[list[dict[str, Any]], list[dict[str, Any]]], SupportsFloat]
@@ -65,8 +64,8 @@ def compare(
         threads=list(threads) if isinstance(threads, Iterable) else [threads] if threads else [],
         sweep=swept,
         sweep_values=list(swept_values),
-        fail_above=_fraction(fail_above),
-        tolerance=_fraction(tolerance),
+        fail_above=fraction_of(fail_above),
+        tolerance=fraction_of(tolerance),
         metric=metric,
         budget=budget,
         timeout=timeout,
@@ -74,11 +73,3 @@ def compare(
         **onnxruntime_options(python, provider, opt_level, provider_options, session_options, custom_op_libraries),
     )
     return Report(report)
-
-
-def _fraction(limit: float | str | None) -> float | None:
-    if not isinstance(limit, str):
-        return limit
-    if not limit.endswith("%"):
-        raise InputError(f"'{limit}' is not a percentage, such as 5%")
-    return float(limit[:-1]) / 100

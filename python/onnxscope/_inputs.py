@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from onnxscope._errors import InputError
+
 Dims = Mapping[str, int] | None
 Shapes = Mapping[str, Iterable[int]] | None
 Values = Mapping[str, Any] | None
@@ -25,3 +27,11 @@ def samples_of(data: Data) -> Samples:
     if data is None or isinstance(data, str | os.PathLike):
         return data
     return [dict(sample) for sample in ([data] if isinstance(data, Mapping) else data)]
+
+
+def fraction_of(limit: float | str | None) -> float | None:
+    if not isinstance(limit, str):
+        return limit
+    if not limit.endswith("%"):
+        raise InputError(f"'{limit}' is not a percentage, such as 5%")
+    return float(limit[:-1]) / 100

@@ -27,6 +27,7 @@ class Report:
     diff: Any
     sweep: Any
     comparison: Any
+    rewriting: Any
     dimensions: Table
     types: Table
     findings: Table
@@ -39,6 +40,7 @@ class Report:
     removed_nodes: Table
     timeline: Table
     candidates: Table
+    rewrites: Table
 
     def __init__(self, data: native.Report) -> None:
         self._native = data

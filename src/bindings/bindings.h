@@ -12,6 +12,7 @@ void bind_errors(nb::module_& core);
 void bind_messages(nb::module_& core);
 void bind_onnx(nb::module_& core);
 void bind_profile(nb::module_& core);
+void bind_rewrite(nb::module_& core);
 void bind_runtime(nb::module_& core);
 void bind_trace(nb::module_& core);
 void bind_trace_analysis(nb::module_& trace);

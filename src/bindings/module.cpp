@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
   bind_report(module);
   bind_cost(module);
   bind_profile(module);
+  bind_rewrite(module);
   bind_runtime(module);
   bind_trace(module);
 }

@@ -11,6 +11,7 @@ Command diff_command();
 Command machine_command();
 Command trace_command();
 Command profile_command();
+Command rewrite_command();
 Command convert_command();
 
 // In the order of the help.

@@ -24,4 +24,5 @@
 #include "onnxscope/render/render.h"
 #include "onnxscope/report/arrow.h"
 #include "onnxscope/report/json.h"
+#include "onnxscope/rewrite/rewrite.h"
 #include "onnxscope/runtime/session.h"

@@ -34,7 +34,7 @@ from onnxscope._core.messages import (
     TypeProto,
     ValueInfoProto,
 )
-from onnxscope.onnx import checker, defs, external_data_helper, parser, printer, shape_inference
+from onnxscope.onnx import checker, defs, external_data_helper, inliner, parser, printer, shape_inference, utils
 from onnxscope.onnx._files import (
     load_model,
     load_model_from_string,
@@ -96,6 +96,7 @@ __all__ = [
     "external_data_helper",
     "from_onnx",
     "helper",
+    "inliner",
     "load",
     "load_external_data_for_model",
     "load_from_string",
@@ -111,6 +112,7 @@ __all__ = [
     "save_tensor",
     "shape_inference",
     "to_onnx",
+    "utils",
     "write_external_data_tensors",
 ]
 

@@ -14,6 +14,8 @@ Document document_of(const Report& report, const ViewOptions& options) {
   Document document;
   if (report.command == "inspect") {
     add_inspect_view(document, report, options);
+  } else if (report.rewriting) {
+    add_rewrite_view(document, report, options);
   } else if (report.comparison) {
     add_compare_view(document, report, options);
   } else if (report.latency) {

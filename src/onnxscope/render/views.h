@@ -16,6 +16,7 @@ void add_cost_view(Document& document, const Report& report, const ViewOptions& 
 void add_timing_view(Document& document, const Report& report, const ViewOptions& options);
 void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptions& options);
 void add_compare_view(Document& document, const Report& report, const ViewOptions& options);
+void add_rewrite_view(Document& document, const Report& report, const ViewOptions& options);
 void add_machine_view(Document& document, const Report::Machine& machine);
 
 void add_findings_view(Document& document, const Report& report);

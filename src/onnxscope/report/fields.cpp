@@ -24,6 +24,8 @@ class FieldList {
     object("sweep", report.sweep);
     object("comparison", report.comparison);
     list("candidates", report.candidates, kOmit);
+    object("rewriting", report.rewriting);
+    list("rewrites", report.rewrites, report.rewriting ? kKeep : kOmit);
     list("findings", report.findings, report.latency || report.sweep ? kKeep : kOmit);
     list("warnings", report.warnings);
     list("groups", report.groups, kOmit);
@@ -410,6 +412,38 @@ class FieldList {
     field("objection", &candidate.objection, kNull);
     list("outputs", candidate.outputs);
     list("kernels", candidate.kernels);
+  }
+
+  void of(Report::Rewrite& rewrite) {
+    field("pass", &rewrite.pass);
+    field("count", &rewrite.count);
+  }
+
+  void of(Report::OperatorCount& count) {
+    field("op_type", &count.op_type);
+    field("before", &count.before);
+    field("after", &count.after);
+  }
+
+  void of(Report::RewriteCheck& check) {
+    field("engine", &check.engine);
+    field("runs", &check.runs);
+    field("relative_error", &check.relative_error);
+    field("tolerance", &check.tolerance);
+    field("passed", &check.passed);
+    field("objection", &check.objection, kNull);
+    list("outputs", check.outputs);
+  }
+
+  void of(Report::Rewriting& rewriting) {
+    field("source", &rewriting.source);
+    field("saved", &rewriting.saved);
+    field("nodes_before", &rewriting.nodes_before);
+    field("nodes_after", &rewriting.nodes_after);
+    field("tensor_bytes_before", &rewriting.tensor_bytes_before);
+    field("tensor_bytes_after", &rewriting.tensor_bytes_after);
+    list("operators", rewriting.operators);
+    object("check", rewriting.check);
   }
 
   void of(Report::Comparison& comparison) {

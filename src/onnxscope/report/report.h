@@ -299,7 +299,37 @@ struct Report {
     bool passed = true;  // no candidate has an objection
   };
 
-  std::string command;  // "inspect", "cost", "profile", "trace", "diff", "compare" or "machine"
+  struct Rewrite {
+    std::string pass;
+    int64_t count = 0;
+  };
+
+  struct OperatorCount {
+    std::string op_type;
+    int64_t before = 0, after = 0;
+  };
+
+  // A rewritten model against its original.
+  struct RewriteCheck {
+    std::string engine;
+    int64_t runs = 0;
+    Measure relative_error;  // the worst of its outputs'
+    double tolerance = 0;
+    bool passed = false;
+    std::string objection;
+    std::vector<OutputError> outputs;
+  };
+
+  // `model` is the result. Nodes are counted as the files store them.
+  struct Rewriting {
+    std::string source;
+    bool saved = false;
+    int64_t nodes_before = 0, nodes_after = 0, tensor_bytes_before = 0, tensor_bytes_after = 0;
+    std::vector<OperatorCount> operators;  // the largest changes first
+    std::optional<RewriteCheck> check;
+  };
+
+  std::string command;  // "inspect", "cost", "profile", "trace", "diff", "compare", "rewrite" or "machine"
   std::optional<Model> model;
   std::vector<Dimension> dimensions;
   std::optional<Totals> totals;
@@ -322,6 +352,8 @@ struct Report {
   std::optional<Comparison> comparison;
   std::vector<Candidate> candidates;
   std::vector<Module> modules;  // those whose class is known
+  std::optional<Rewriting> rewriting;
+  std::vector<Rewrite> rewrites;
 };
 
 }  // namespace onnxscope

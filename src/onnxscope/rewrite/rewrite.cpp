@@ -68,7 +68,7 @@ class Rewriting {
   Rewriting(std::shared_ptr<const ModelProto> model, const RewriteOptions& options)
       : options_(options),
         passes_(chosen_passes(options)),
-        kept_functions_(options.kept_functions.begin(), options.kept_functions.end()),
+        inlined_functions_(options.inlined_functions.begin(), options.inlined_functions.end()),
         editor_(std::move(model), [&](const FunctionProto& function) { return inlines(function); }) {}
 
   Rewritten run() && {
@@ -81,11 +81,11 @@ class Rewriting {
 
  private:
   bool inlines(const FunctionProto& function) const {
-    return options_.inline_functions && !kept_functions_.contains({function.domain, function.name});
+    return options_.inline_functions || inlined_functions_.contains({function.domain, function.name});
   }
 
   void take_steps() {
-    if (options_.inline_functions) {
+    if (options_.inline_functions || !inlined_functions_.empty()) {
       const auto may_go = [&](const FunctionProto& function) { return inlines(function); };
       counts_.push_back({"inline", remove_uncalled_functions(editor_, may_go)});
     }
@@ -131,7 +131,7 @@ class Rewriting {
 
   const RewriteOptions& options_;
   std::vector<Pass> passes_;
-  std::set<std::pair<std::string, std::string>> kept_functions_;
+  std::set<std::pair<std::string, std::string>> inlined_functions_;
   Editor editor_;
   std::vector<Rewritten::PassCount> counts_;
   int64_t learned_at_ = -1;  // in edits

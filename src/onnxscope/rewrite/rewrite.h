@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "onnxscope/format/messages.h"
@@ -26,8 +27,8 @@ struct RewriteOptions {
   std::vector<std::string> inputs, outputs;
   std::vector<std::string> expose;  // tensors to add to the outputs
 
-  bool inline_functions = false;
-  std::vector<std::pair<std::string, std::string>> kept_functions;  // by domain and name: those not to inline
+  bool inline_functions = false;  // all of them
+  std::vector<std::pair<std::string, std::string>> inlined_functions;  // or these, by domain and name
 };
 
 // In the metadata of a new or changed node, from IR version 10 on: the sources below, as a JSON list.

@@ -12,6 +12,7 @@ const cards = [
   findingsCard(report, items),
   warningsCard(report),
   comparisonCards(report),
+  rewriteCards(report),
   changesCard("Changes", report.diff?.kernels),
   sweepCard(report),
   treemapCard(items),

@@ -34,7 +34,7 @@ function figure(name, value, remark, tone = "plain") {
   return element("div.card", element("span.muted", name), element("strong", { class: tone }, value), element("span.muted", remark));
 }
 
-function figures({ latency, totals, model, diff, comparison }) {
+function figures({ latency, totals, model, diff, comparison, rewriting }) {
   const startup = latency?.startup?.length > 0 && `start-up ${spell.time(sum(latency.startup, (phase) => phase.duration_us))}`;
   const steadiness = latency && `p90 ${spell.time(latency.p90_us)}, ${latency.runs} run${latency.runs === 1 ? "" : "s"}`;
   const inflated = latency && latency.profiled_median_us !== latency.median_us && latency.kernels_us > 1.25 * latency.median_us;
@@ -56,7 +56,8 @@ function figures({ latency, totals, model, diff, comparison }) {
       !latency && figure("Key-value cache", spell.bytes(totals.kv_cache_bytes)),
       !latency && figure("Least latency", spell.time(totals.latency_bound_us), "on the given machine"),
     ],
-    model && !latency && !comparison && figure("Nodes", spell.whole(model.nodes), model.producer),
+    rewriting && rewriteFigures(rewriting),
+    model && !latency && !comparison && !rewriting && figure("Nodes", spell.whole(model.nodes), model.producer),
     (diff?.totals ?? []).map((total) => {
       const remark = `${spellChanged(total.before, total)} → ${spellChanged(total.after, total)}, ${spellVerdict(total.verdict)}`;
       return figure(total.name, known(total.change) ? spell.change(total.change) : total.verdict, remark, total.verdict);
