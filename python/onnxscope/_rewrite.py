@@ -69,7 +69,9 @@ def rewrite(
 
 
 def _pass_names(names: Names) -> list[str]:
-    return [name for name in names.replace(",", " ").split() if name != "none"] if isinstance(names, str) else list(names)
+    return (
+        [name for name in names.replace(",", " ").split() if name != "none"] if isinstance(names, str) else list(names)
+    )
 
 
 def _tensor_names(names: Names) -> list[str]:

@@ -48,7 +48,8 @@ nb::object rewrite_model(nb::handle model, nb::handle inputs, const nb::kwargs& 
     naming_file(path, [&] {
       result = rewrite(original.model, options).model;
       std::vector<Warning> warnings;
-      const std::string objection = check ? check_rewrite(original.model, path, options, result, *check, warnings).objection : "";
+      const std::string objection =
+          check ? check_rewrite(original.model, path, options, result, *check, warnings).objection : "";
       if (!objection.empty()) fail(ErrorKind::kEngine, "the rewritten model fails the check: {}", objection);
     });
   }

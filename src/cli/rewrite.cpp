@@ -34,7 +34,8 @@ RewriteFileOptions options_from(const RewriteArguments& given) {
   RewriteCheckOptions check = given.check;
   check.values = given.inputs.values;
   if (given.checks || check.tolerance || !check.data.empty() || !check.engine.empty()) options.check = check;
-  require(options.check || check.values.empty(), "--value gives an input for --check, and changes nothing in the model");
+  require(options.check || check.values.empty(),
+          "--value gives an input for --check, and changes nothing in the model");
   return options;
 }
 
@@ -76,12 +77,14 @@ void add_editing_options(Command& command, RewriteOptions& given) {
   const std::vector<std::string> passes = pass_names();
   command.options.insert(
       command.options.end(),
-      {{"--passes", "NAME,NAME", "Run only these, or none. By default all: " + list_of(passes, passes.size()), take_passes, true},
+      {{"--passes", "NAME,NAME", "Run only these, or none. By default all: " + list_of(passes, passes.size()),
+        take_passes, true},
        {"--skip", "NAME,NAME", "Leave these passes out", names_into(given.skip, ", "), true},
        {"--inputs", "TENSOR,TENSOR", "Cut out the part from these tensors on", names_into(given.inputs, ","), true},
        {"--outputs", "TENSOR,TENSOR", "Cut out the part up to these", names_into(given.outputs, ","), true},
        {"--expose", "TENSOR,TENSOR", "Add these to the outputs", names_into(given.expose, ","), true},
-       {"--inline", "", "Replace calls of local functions by their bodies", [&](Text) { given.inline_functions = true; }}});
+       {"--inline", "", "Replace calls of local functions by their bodies",
+        [&](Text) { given.inline_functions = true; }}});
 }
 
 void add_check_options(Command& command, RewriteArguments& given) {
@@ -105,15 +108,16 @@ void add_check_options(Command& command, RewriteArguments& given) {
 Command rewrite_command() {
   const auto arguments = std::make_shared<RewriteArguments>();
   RewriteArguments& given = *arguments;
-  Command command{
-      "rewrite",
-      "Simplify a model, fix its sizes, inline its functions, or cut a part out",
-      {"onnxscope rewrite model.onnx simple.onnx --check", "onnxscope rewrite model.onnx fixed.onnx --dim batch=1,seq=128",
-       "onnxscope rewrite model.onnx part.onnx --inputs embeddings --outputs layer3_out --passes none"},
-      {reading({"IN", "", "An ONNX file, or - for standard input", [&](const std::string& text) { given.source = text; }}),
-       {"OUT", "", "Text if it ends in .onnxtxt. It may be IN itself, or - for standard output",
-        [&](const std::string& text) { given.target = text; }}},
-      [arguments] { return run_rewrite(*arguments); }};
+  Command command{"rewrite",
+                  "Simplify a model, fix its sizes, inline its functions, or cut a part out",
+                  {"onnxscope rewrite model.onnx simple.onnx --check",
+                   "onnxscope rewrite model.onnx fixed.onnx --dim batch=1,seq=128",
+                   "onnxscope rewrite model.onnx part.onnx --inputs embeddings --outputs layer3_out --passes none"},
+                  {reading({"IN", "", "An ONNX file, or - for standard input",
+                            [&](const std::string& text) { given.source = text; }}),
+                   {"OUT", "", "Text if it ends in .onnxtxt. It may be IN itself, or - for standard output",
+                    [&](const std::string& text) { given.target = text; }}},
+                  [arguments] { return run_rewrite(*arguments); }};
   add_editing_options(command, given.options.rewriting);
   add_input_options(command, given.inputs);
   add_check_options(command, given);

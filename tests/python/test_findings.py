@@ -100,7 +100,7 @@ UNFUSED = [
         "unfused-gelu",
         "p = Pow(x, c) a = Mul(p, c) b = Add(x, a) d = Mul(b, c) t = Tanh(d) e = Add(t, c) h = Mul(x, c) y = Mul(h, e)",
         'y = Gelu<approximate="tanh">(x)',
-        6,
+        7,
         "d = Mul(x, c) t = Tanh(d) e = Add(t, c) y = Mul(x, e)",
     ),
 ]

@@ -15,6 +15,7 @@ void find_layout_overhead(FindingSearch& search);
 
 // graph_findings.cpp
 void find_graph_faults(FindingSearch& search, const Analysis& analysis);
+void find_unfused_patterns(FindingSearch& search, const Analysis& analysis);  // which the one above includes
 void find_duplicate_weights(FindingSearch& search);
 
 // thread_findings.cpp
@@ -29,5 +30,8 @@ void find_noisy_measurement(FindingSearch& search, const Report::Latency& latenc
 
 // scaling_findings.cpp. `reports` has one for each point of the sweep in the last, which is the search's.
 void find_scaling_faults(FindingSearch& search, std::span<const Report> reports);
+
+// An engine's own remedy, to follow a general one.
+inline std::string or_else(std::string_view remedy) { return remedy.empty() ? "" : ", or " + std::string(remedy); }
 
 }  // namespace onnxscope

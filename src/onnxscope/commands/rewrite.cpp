@@ -37,7 +37,8 @@ int64_t bytes_of_tensors(const ModelProto& model) {
 }
 
 Report::Rewriting summary_of(const ModelProto& before, const ModelProto& after) {
-  Report::Rewriting summary{.tensor_bytes_before = bytes_of_tensors(before), .tensor_bytes_after = bytes_of_tensors(after)};
+  Report::Rewriting summary{.tensor_bytes_before = bytes_of_tensors(before),
+                            .tensor_bytes_after = bytes_of_tensors(after)};
   OperatorCounts counts;
   count_operators(before, &Report::OperatorCount::before, counts);
   count_operators(after, &Report::OperatorCount::after, counts);
@@ -52,7 +53,8 @@ Report::Rewriting summary_of(const ModelProto& before, const ModelProto& after) 
 }
 
 void save_rewritten(const ModelProto& model, const Path& target, SaveOptions options, std::vector<Path> sources) {
-  const bool takes_data_file = !is_stream(target) && options.format.value_or(model_format_of(target)) != ModelFormat::kText;
+  const bool takes_data_file =
+      !is_stream(target) && options.format.value_or(model_format_of(target)) != ModelFormat::kText;
   options.external_data = options.external_data || (sources.size() > 1 && takes_data_file);
   options.sources = std::move(sources);
   save_model(model, target, options);
@@ -65,8 +67,8 @@ Report rewrite_file(const Path& source, const Path& target, const RewriteFileOpt
     if (options.progress) options.progress(step);
   };
   check_save_path(target, options.saving);
-  const std::shared_ptr<const ModelProto> original = load_model(
-      source, {.no_copy = true, .external_data = ExternalData::kLoadIfPresent, .location = options.weights});
+  const std::shared_ptr<const ModelProto> original =
+      load_model(source, {.no_copy = true, .external_data = ExternalData::kLoadIfPresent, .location = options.weights});
   announce("Rewriting");
   const Rewritten result = naming_file(source, [&] { return rewrite(original, options.rewriting); });
 

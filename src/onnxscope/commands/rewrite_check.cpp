@@ -70,7 +70,8 @@ class RewriteChecker {
     result.outputs = std::move(row.outputs);
     result.objection = failure ? fmt::format("it could not run: {}", failure->what()) : row.mismatch;
     if (row.relative_error > result.tolerance)
-      result.objection = fmt::format("its error is {:.3g}, and {:.3g} is allowed", *row.relative_error, result.tolerance);
+      result.objection =
+          fmt::format("its error is {:.3g}, and {:.3g} is allowed", *row.relative_error, result.tolerance);
     result.passed = result.objection.empty();
     warnings.insert(warnings.end(), inputs_.warnings().begin(), inputs_.warnings().end());
     warnings.insert(warnings.end(), warnings_.begin(), warnings_.end());
@@ -93,9 +94,10 @@ class RewriteChecker {
   double tolerance_for_noise() {
     const double noise = against_itself_.relative_error.value_or(0);
     if (noise > 0) {
-      warnings_.push_back({"not-repeatable", fmt::format("the original differs from itself by {:.3g} from run to run, as "
-                                                         "with random operators, so the check allows for that",
-                                                         noise)});
+      warnings_.push_back(
+          {"not-repeatable", fmt::format("the original differs from itself by {:.3g} from run to run, as "
+                                         "with random operators, so the check allows for that",
+                                         noise)});
     }
     return std::max(usual_tolerance(analysis()), kTimesOwnNoise * noise);
   }

@@ -23,7 +23,8 @@ struct RewriteCheckOptions {
   Path default_python;
 };
 
-// Runs a model and what `rewrite` made of it with `rewriting`, on the same inputs. Throws where the original cannot run.
+// Runs a model and what `rewrite` made of it with `rewriting`, on the same inputs. Throws where the original cannot
+// run.
 Report::RewriteCheck check_rewrite(const std::shared_ptr<const ModelProto>& original, const Path& path,
                                    const RewriteOptions& rewriting, std::shared_ptr<const ModelProto> rewritten,
                                    const RewriteCheckOptions& options, std::vector<Warning>& warnings);

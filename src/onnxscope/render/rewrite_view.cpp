@@ -29,7 +29,8 @@ Document::Section summary_lines(const Report& report) {
       .lines = {{"From", summary.source},
                 {"To", summary.saved ? model.path : model.path + " was not written"},
                 {"Nodes", fmt::format("{} → {}", digits_text(summary.nodes_before), digits_text(summary.nodes_after))},
-                {"Tensors", fmt::format("{} → {}", bytes_text(summary.tensor_bytes_before), bytes_text(summary.tensor_bytes_after))},
+                {"Tensors", fmt::format("{} → {}", bytes_text(summary.tensor_bytes_before),
+                                        bytes_text(summary.tensor_bytes_after))},
                 {"Inputs", tensors_line(model.inputs)},
                 {"Outputs", tensors_line(model.outputs)}}};
   if (summary.check) section.lines.push_back({"Check", check_line(*summary.check)});

@@ -27,7 +27,7 @@ struct RewriteOptions {
   std::vector<std::string> inputs, outputs;
   std::vector<std::string> expose;  // tensors to add to the outputs
 
-  bool inline_functions = false;  // all of them
+  bool inline_functions = false;                                       // all of them
   std::vector<std::pair<std::string, std::string>> inlined_functions;  // or these, by domain and name
 };
 

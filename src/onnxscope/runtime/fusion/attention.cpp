@@ -5,21 +5,15 @@
 
 #include "onnxscope/kernels/attention/attention_core.h"
 #include "onnxscope/ops/rules.h"
-#include "onnxscope/ops/softmax.h"
+#include "onnxscope/rewrite/patterns/patterns.h"
 #include "onnxscope/runtime/fusion/patterns.h"
 
 // Softmax(Where(keep, Q K' * scale, fill) + biases) V, with the Transposes around it turned into strides.
 namespace onnxscope {
 namespace {
 
-// Which of a tensor's axes are the batch, the heads, the positions and the elements of a head.
-using HeadAxes = std::array<int64_t, 4>;
-
-constexpr HeadAxes kHeadsFirst = {0, 1, 2, 3}, kHeadsTransposed = {0, 1, 3, 2}, kPositionsFirst = {0, 2, 1, 3};
-constexpr int kLongestWalk = 8;
-
 // The fused node's inputs.
-enum AttentionInput { kQuery, kKey, kValue, kKeep, kBias, kSecondBias, kAttentionInputs };
+enum AttentionInput { kQuery, kKey, kValue, kKeep, kBias, kSecondBias };
 
 struct AttentionLayout {
   std::array<HeadAxes, 3> operands;
@@ -72,117 +66,35 @@ void run_fused_attention(const AttentionLayout& layout, KernelCall& call) {
   attend(attention);
 }
 
-class AttentionMatch {
- public:
-  explicit AttentionMatch(const Rewriter& rewriter) : rewriter_(rewriter) {}
-
-  AttentionLayout layout;
-  std::vector<ValueId> inputs = std::vector<ValueId>(kAttentionInputs, kAbsent);
-  const Step* softmax = nullptr;
-
-  bool match(const Step& mixing) {
-    softmax = private_producer(behind_copies(input_of(mixing, 0)));
-    if (softmax == nullptr || !softmax->node->is("Softmax")) return false;
-    const int64_t axis = SoftmaxAttributes(Attributes(*softmax->node), softmax->node->opset).axis;
-    const Step* product = axis == -1 || axis == 3 ? match_scores(input_of(*softmax, 0)) : nullptr;
-    return product != nullptr && match_operand(kQuery, input_of(*product, 0), kHeadsFirst) &&
-           match_operand(kKey, input_of(*product, 1), kHeadsTransposed) &&
-           match_operand(kValue, input_of(mixing, 1), kHeadsFirst);
+// Empty where the kernel could not take them. Each operand is taken from as far back as a head's elements lie side by
+// side.
+std::vector<ValueId> fused_inputs(const Rewriter& rewriter, const SpelledAttention& found, AttentionLayout& layout) {
+  std::vector<ValueId> inputs;
+  for (const std::vector<SpelledAttention::Source>& sources : found.sources) {
+    const auto source =
+        std::find_if(sources.rbegin(), sources.rend(), [](const auto& each) { return each.axes[3] == 3; });
+    if (source == sources.rend() || !rewriter.is_float(source->value)) return {};
+    layout.operands[inputs.size()] = source->axes;
+    layout.scale *= source->scale;
+    inputs.push_back(source->value);
   }
-
- private:
-  const Step* private_producer(ValueId value) const {
-    return value != kAbsent && rewriter_.sole_reader(value) != nullptr ? rewriter_.producer(value) : nullptr;
+  for (const ValueId mask : {found.keep, found.biases[0], found.biases[1]}) {
+    const DataType type = inputs.size() == kKeep ? DataType::kBool : DataType::kFloat32;
+    if (mask != kAbsent && (rewriter.fact(mask).type != type || rewriter.rank(mask).value_or(5) > 4)) return {};
+    inputs.push_back(mask);
   }
-
-  ValueId behind_copies(ValueId value) const {
-    for (int walked = 0; walked < kLongestWalk; ++walked) {
-      const Step* step = private_producer(value);
-      if (step == nullptr || !(step->node->is("Identity") || step->node->is("Cast")) ||
-          !rewriter_.is_float(input_of(*step, 0)))
-        break;
-      value = input_of(*step, 0);
-    }
-    return value;
-  }
-
-  // Where `step` multiplies or divides by a number, takes that into `scale` and gives what it applies to.
-  ValueId behind_scaling(const Step* step, double& scale) const {
-    if (step == nullptr || !(step->node->is("Mul") || step->node->is("Div"))) return kAbsent;
-    for (const size_t side : {1, 0}) {
-      const ValueId scaled = input_of(*step, 1 - side);
-      const std::optional<double> number = rewriter_.factor(input_of(*step, side), scaled);
-      if (!number || (step->node->is("Div") && side == 0)) continue;
-      scale *= step->node->is("Div") ? 1 / *number : *number;
-      return scaled;
-    }
-    return kAbsent;
-  }
-
-  bool is_mask(ValueId value, DataType type) const {
-    return value != kAbsent && rewriter_.fact(value).type == type && rewriter_.rank(value).value_or(5) <= 4;
-  }
-
-  // Gives the product of queries and keys. Either side of an Add may lead to it.
-  const Step* match_scores(ValueId value, int bias = kSecondBias) {
-    const Step* step = private_producer(behind_copies(value));
-    if (step != nullptr && step->node->is("Add") && bias >= kBias) {
-      for (const size_t side : {0, 1}) {
-        if (!is_mask(input_of(*step, 1 - side), DataType::kFloat32)) continue;
-        const Step* product = match_scores(input_of(*step, side), bias - 1);
-        if (product == nullptr) continue;
-        inputs[bias] = input_of(*step, 1 - side);
-        return product;
-      }
-      return nullptr;
-    }
-    const Step* choice = step != nullptr && step->node->is("Where") ? step : nullptr;
-    const std::optional<double> fill =
-        choice != nullptr ? rewriter_.scalar(input_of(*choice, 2), input_of(*choice, 1)) : std::nullopt;
-    if (fill && is_mask(input_of(*choice, 0), DataType::kBool))
-      step = private_producer(behind_copies(input_of(*choice, 1)));
-    double scale = 1;
-    for (int walked = 0; walked < kLongestWalk && step != nullptr && !step->node->is("MatMul"); ++walked) {
-      step = private_producer(behind_scaling(step, scale));
-    }
-    if (step == nullptr || !step->node->is("MatMul")) return nullptr;
-    layout.scale = scale;
-    layout.fill = static_cast<float>(fill.value_or(0));
-    if (choice != nullptr) inputs[kKeep] = input_of(*choice, 0);
-    return step;
-  }
-
-  // Goes back as far as it can, to a tensor in which a head's elements lie side by side.
-  bool match_operand(AttentionInput input, ValueId value, HeadAxes axes) {
-    double scale = layout.scale;
-    for (int walked = 0; walked < kLongestWalk && rewriter_.is_float(value) && rewriter_.rank(value) == 4; ++walked) {
-      if (axes[3] == 3) {
-        inputs[input] = value;
-        layout.operands[input] = axes;
-        layout.scale = scale;
-      }
-      const Step* step = private_producer(value);
-      if (step != nullptr && step->node->is("Transpose") && Attributes(*step->node).integers("perm").size() == 4) {
-        for (int64_t& axis : axes) axis = normalize_axis(Attributes(*step->node).integers("perm")[axis], 4);
-        value = input_of(*step, 0);
-      } else {
-        value = input == kValue ? kAbsent : behind_scaling(step, scale);
-      }
-    }
-    return inputs[input] != kAbsent;
-  }
-
-  const Rewriter& rewriter_;
-};
+  return inputs;
+}
 
 }  // namespace
 
 void fuse_attention(Rewriter& rewriter, Step& step) {
-  if (!step.node->is("MatMul") || !rewriter.is_float(output_of(step))) return;
-  AttentionMatch found(rewriter);
-  if (!found.match(step)) return;
+  const auto found = rewriter.is_float(output_of(step)) ? find_attention(rewriter.view(), *step.node) : std::nullopt;
+  if (!found) return;
+  AttentionLayout layout{.scale = found->scale, .fill = static_cast<float>(found->fill)};
+  std::vector<ValueId> inputs = fused_inputs(rewriter, *found, layout);
+  if (inputs.empty()) return;
   Step* merging = rewriter.sole_reader(output_of(step));
-  AttentionLayout& layout = found.layout;
   layout.output_heads_first = merging == nullptr || !merging->node->is("Transpose") ||
                               !std::ranges::equal(Attributes(*merging->node).integers("perm"), kPositionsFirst);
   Step& last = layout.output_heads_first ? step : *merging;
@@ -190,7 +102,8 @@ void fuse_attention(Rewriter& rewriter, Step& step) {
   const auto make = [layout](KernelSetup&) -> Kernel {
     return [layout](KernelCall& call) { run_fused_attention(layout, call); };
   };
-  rewriter.replace(last, Rewriter::node_like(*found.softmax, "Attention", found.inputs, last), {{shape, make}});
+  rewriter.replace(last, Rewriter::node_like(rewriter.step_of(*found->chief), "Attention", std::move(inputs), last),
+                   {{shape, make}});
 }
 
 }  // namespace onnxscope

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <utility>
 
 namespace onnxscope {
@@ -47,28 +46,7 @@ Rewriter::Rewriter(Program& program)
   }
 }
 
-std::optional<int64_t> Rewriter::rank(ValueId value) const {
-  return fact(value).shape ? std::optional(std::ssize(*fact(value).shape)) : std::nullopt;
-}
-
-std::optional<double> Rewriter::scalar(ValueId value, ValueId beside) const {
-  const Tensor* tensor = constant(value);
-  if (tensor == nullptr || tensor->size() != 1 || tensor->rank() > rank(beside).value_or(0)) return std::nullopt;
-  return is_floating(tensor->type()) || is_integer(tensor->type()) ? std::optional(tensor->double_at(0)) : std::nullopt;
-}
-
-std::optional<double> Rewriter::factor(ValueId value, ValueId beside) const {
-  const double number = scalar(value, beside).value_or(0);
-  const bool moderate = std::abs(number) <= kLargestFusedFactor && std::abs(number) >= 1 / kLargestFusedFactor;
-  return moderate ? std::optional(number) : std::nullopt;
-}
-
 Step* Rewriter::producer(ValueId value) const { return value == kAbsent ? nullptr : producers_[value]; }
-
-Step* Rewriter::producer(ValueId value, std::string_view op_type) const {
-  Step* step = producer(value);
-  return step != nullptr && step->node->is(op_type) ? step : nullptr;
-}
 
 Step* Rewriter::sole_reader(ValueId value) const {
   Step* reader = readers_[value].size() == 1 ? *readers_[value].begin() : nullptr;
@@ -137,7 +115,5 @@ AttributeProto& Rewriter::add_attribute(Node& node, std::string_view name) {
   node.attributes.push_back({name, &program_.made_attributes.emplace_back()});
   return program_.made_attributes.back();
 }
-
-bool is_close(double value, double exact) { return std::abs(value - exact) <= 1e-5 * std::abs(exact); }
 
 }  // namespace onnxscope

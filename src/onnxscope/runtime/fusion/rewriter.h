@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "onnxscope/rewrite/patterns/view.h"
 #include "onnxscope/runtime/program.h"
 
 namespace onnxscope {
@@ -29,16 +30,15 @@ class Rewriter {
 
   const Fact& fact(ValueId value) const { return program_.facts[value]; }
   bool is_float(ValueId value) const { return value != kAbsent && fact(value).type == DataType::kFloat32; }
-  std::optional<int64_t> rank(ValueId value) const;
+  std::optional<int64_t> rank(ValueId value) const { return view_.rank(value); }
   const Tensor* constant(ValueId value) const { return value == kAbsent ? nullptr : fact(value).constant.get(); }
-  // A constant of one element that cannot change the shape of `beside` by broadcasting.
-  std::optional<double> scalar(ValueId value, ValueId beside) const;
-  // The same, where it is so near 1 that moving or merging it can neither cause nor prevent an overflow or underflow.
-  std::optional<double> factor(ValueId value, ValueId beside) const;
+
+  // For the patterns that are shared with rewriting.
+  const GraphView& view() const { return view_; }
+  Step& step_of(const Node& node) const { return *producers_[node.outputs[0]]; }
 
   // These give only fusable steps, and null otherwise.
   Step* producer(ValueId value) const;
-  Step* producer(ValueId value, std::string_view op_type) const;
   Step* sole_reader(ValueId value) const;  // in the value's own block
 
   // Replaces `last`, and every step between it and the node's inputs. Does nothing, and says so, where anything
@@ -50,26 +50,34 @@ class Rewriter {
   AttributeProto& add_attribute(Node& node, std::string_view name);
 
  private:
+  class View final : public GraphView {
+   public:
+    explicit View(const Rewriter& rewriter) : rewriter_(rewriter) {}
+
+    const Fact& fact(ValueId value) const override { return rewriter_.fact(value); }
+    const Tensor* constant(ValueId value) const override { return rewriter_.constant(value); }
+    const Node* producer(ValueId value) const override { return node_of(rewriter_.producer(value)); }
+    const Node* sole_reader(ValueId value) const override { return node_of(rewriter_.sole_reader(value)); }
+    size_t reads(ValueId value) const override { return rewriter_.readers_[value].size(); }
+
+   private:
+    static const Node* node_of(const Step* step) { return step != nullptr ? step->node : nullptr; }
+
+    const Rewriter& rewriter_;
+  };
+
   std::optional<std::vector<Step*>> enclosed_steps(Step& last, std::span<const ValueId> inputs) const;
 
   Program& program_;
+  View view_{*this};
   std::vector<Step*> producers_;
   std::vector<std::multiset<Step*>> readers_;  // once for each use; null stands for a graph's output
   std::vector<bool> fusable_;                  // by node
 };
 
 // Of a step with two inputs, one of which is `value`.
-inline ValueId other_input(const Step& step, ValueId value) {
-  return step.node->inputs[step.node->inputs[0] == value ? 1 : 0];
-}
-inline ValueId input_of(const Step& step, size_t index) {
-  return step.node->has_input(index) ? step.node->inputs[index] : kAbsent;
-}
+inline ValueId other_input(const Step& step, ValueId value) { return other_input(*step.node, value); }
+inline ValueId input_of(const Step& step, size_t index) { return input_of(*step.node, index); }
 inline ValueId output_of(const Step& step) { return step.node->outputs[0]; }
-
-inline constexpr double kLargestFusedFactor = 0x1p20;
-
-// Constants in files are rounded in many ways.
-bool is_close(double value, double exact);
 
 }  // namespace onnxscope
