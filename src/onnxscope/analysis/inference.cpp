@@ -211,7 +211,7 @@ class Walker final : public Surroundings {
   }
 
   // Why the step could not be finished, if it could not.
-  Reason attempt(const Node& node, FunctionRef<void()> step) const {
+  Reason attempt(const Node& node, FunctionRef<void()> step) {
     try {
       step();
       return nullptr;
@@ -220,6 +220,7 @@ class Walker final : public Surroundings {
     } catch (const Error& error) {
       const bool tolerated = error.kind() == ErrorKind::kBadInput && !options_.strict;
       if (!tolerated && error.kind() != ErrorKind::kUnsupported) throw;
+      if (tolerated) result_.contradicted.push_back(node.id);
       return reason_of(fmt::format("{}: {}", describe(node), error.cause()));
     }
   }

@@ -90,11 +90,36 @@ std::map<ValueId, Fact> input_facts(const Graph& graph) {
 }
 
 // What inference leaves in a subgraph that it gave up on, or that never runs, may be true of one iteration only.
-std::vector<bool> inferred_scopes(const Graph& graph, const Inference& inference) {
-  std::vector<bool> inferred(graph.scopes().size(), true);
-  for (ScopeId scope = 1; scope < std::ssize(inferred); ++scope)
-    inferred[scope] = inferred[graph.node(graph.scope(scope).owner).scope] && inference.executions[scope] != 0;
-  return inferred;
+//
+// A subgraph that its inputs contradict is harmless as long as it does not run, and as long as the engine cannot see
+// the contradiction: one that does refuses the whole model. So nothing is learned of it, or of what it reads, and no
+// edit makes their shapes plainer.
+std::vector<bool> usable_facts(const Graph& graph, const Inference& inference) {
+  std::vector<bool> usable_scopes(graph.scopes().size(), true), usable(graph.values().size());
+  std::vector<ValueId> upstream;
+  for (const NodeId id : inference.contradicted) {
+    const ScopeId scope = graph.node(id).scope;
+    if (scope == kMainScope || !usable_scopes[scope] || inference.executions[scope] == 0) continue;
+    usable_scopes[scope] = false;
+    const Node& owner = graph.node(graph.scope(scope).owner);
+    upstream.insert(upstream.end(), owner.captured.begin(), owner.captured.end());
+  }
+  for (ScopeId scope = 1; scope < std::ssize(usable_scopes); ++scope) {
+    const ScopeId outer = graph.node(graph.scope(scope).owner).scope;
+    usable_scopes[scope] = usable_scopes[scope] && usable_scopes[outer] && inference.executions[scope] != 0;
+  }
+  for (ValueId id = 0; id < std::ssize(usable); ++id)
+    usable[id] = usable_scopes[graph.value(id).scope] || graph.value(id).is_initializer();
+  while (!upstream.empty()) {
+    const ValueId id = upstream.back();
+    upstream.pop_back();
+    if (id == kAbsent || !usable[id] || graph.value(id).producer == kAbsent) continue;
+    usable[id] = false;
+    const Node& node = graph.node(graph.value(id).producer);
+    upstream.insert(upstream.end(), node.inputs.begin(), node.inputs.end());
+    upstream.insert(upstream.end(), node.captured.begin(), node.captured.end());
+  }
+  return usable;
 }
 
 }  // namespace
@@ -112,12 +137,12 @@ void learn_certainties(Editor& editor, std::shared_ptr<const ModelProto> model,
   const Graph& graph = is_at_hand ? editor.original_graph() : made.emplace(std::move(model));
   Inference inference =
       infer(graph, input_facts(graph), {.operators = &kOperators, .strict = false, .believes_declared_sizes = false});
-  const std::vector<bool> inferred = inferred_scopes(graph, inference);
+  const std::vector<bool> usable = usable_facts(graph, inference);
   const auto learn = [&](ValueId edited, ValueId id) {
     const Value& value = graph.value(id);
     Fact& fact = inference.facts[id];
     if (value.producer == kAbsent && !value.is_initializer()) fact.constant = nullptr;  // no edit removes an input
-    editor.learn(edited, inferred[value.scope] || value.is_initializer() ? std::move(fact) : Fact{});
+    editor.learn(edited, usable[id] ? std::move(fact) : Fact{});
   };
   if (is_at_hand) {
     for (ValueId id = 0; id < std::ssize(graph.values()); ++id) learn(id, id);

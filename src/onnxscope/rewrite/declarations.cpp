@@ -64,6 +64,11 @@ void refresh_declaration(const Editor& editor, ValueId id, ValueInfoProto& info)
   info.name = value.name;
   const bool keeps_unconfirmed =
       value.is_input || value.listings > 0 || (value.producer != kAbsent && editor.node(value.producer).row == nullptr);
+  // Engines infer the types of nodes' outputs only.
+  if (value.is_initializer() && value.listings > 0 && info.type->tensor_type->elem_type == 0 && value.fact.shape) {
+    declare_type(info.type.edit(), value.fact);
+    declare_shape(editor, info.type.edit().tensor_type.edit(), *value.fact.shape);
+  }
   if (info.type) refresh_type(editor, info.type.edit(), value.fact, keeps_unconfirmed);
 }
 

@@ -65,6 +65,18 @@ bool fix_expand_target(Editor& editor, const Node& expand) {
   return true;
 }
 
+// A tensor need not be computed just to be measured.
+bool measure_earlier(Editor& editor, const Node& shape) {
+  ValueId measured = shape.inputs[0];
+  while (const Node* source = editor.private_producer(measured)) {
+    if (source->outputs.size() > 1 || !have_same_shape(editor, source->inputs[0], measured)) break;
+    measured = source->inputs[0];
+  }
+  if (measured == shape.inputs[0]) return false;
+  editor.replace(shape, Editor::node_like(shape, "Shape", {measured}));
+  return true;
+}
+
 // The elements of a scalar or a list of integers, where each is known and some is a formula.
 const Dims* formulas_in(const Fact& fact) {
   if (!fact.symbolic || fact.symbolic->denominator != 1 || !is_integer(fact.type) || !fact.shape ||
@@ -231,6 +243,7 @@ int64_t fold_shapes(Editor& editor) {
   editor.for_each_node([&](const Node& node) { folded += fold_known_outputs(editor, node) ? 1 : 0; });
   // Targets go first, so that no effort is spent on lists that nothing will read.
   folded += editor.edit_each_plain_node([&](const Node& node) {
+    if (node.is("Shape")) return measure_earlier(editor, node);
     return node.is("Reshape") ? fix_reshape_target(editor, node) : node.is("Expand") && fix_expand_target(editor, node);
   });
   SizeTable table(editor);

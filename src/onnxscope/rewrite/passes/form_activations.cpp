@@ -21,18 +21,15 @@ bool form_hard_gate(Editor& editor, const GatedActivation& found) {
   return true;
 }
 
+// Swish is left as it is: onnxruntime has opset 24, but no kernel for it.
 bool form_activation(Editor& editor, const Node& last) {
   const std::optional<GatedActivation> found = find_gated_activation(editor, last);
-  if (!found || !is_fusable_float(editor.fact(found->x).type)) return false;
-  const auto [op_type, first_opset] = found->kind == GateKind::kSwish       ? std::pair("Swish", 24)
-                                      : found->kind == GateKind::kHardSwish ? std::pair("HardSwish", 14)
-                                                                            : std::pair("Gelu", 20);
-  if (!editor.offers(op_type, first_opset, last))
-    return found->kind == GateKind::kHardSwish && form_hard_gate(editor, *found);
+  if (!found || found->kind == GateKind::kSwish || !is_fusable_float(editor.fact(found->x).type)) return false;
+  const bool is_hard = found->kind == GateKind::kHardSwish;
+  const std::string_view op_type = is_hard ? "HardSwish" : "Gelu";
+  if (!editor.offers(op_type, is_hard ? 14 : 20, last)) return is_hard && form_hard_gate(editor, *found);
   Node node = Editor::node_like(*found->chief, op_type, {found->x});
   if (found->kind == GateKind::kGeluTanh) editor.set_attribute(node, "approximate", AttributeType::kString).s = "tanh";
-  if (found->kind == GateKind::kSwish)
-    editor.set_attribute(node, "alpha", AttributeType::kFloat).f = static_cast<float>(found->alpha);
   editor.replace(last, std::move(node));
   return true;
 }

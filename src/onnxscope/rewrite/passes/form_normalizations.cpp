@@ -42,11 +42,10 @@ bool form_normalization(Editor& editor, const Node& division) {
   return true;
 }
 
-// Before opset 13, Softmax takes its axis and all after it as one. LogSoftmax keeps small logarithms that its parts
-// round to zero, which is no loss.
+// Before opset 13, Softmax takes its axis and all after it as one.
 bool form_softmax(Editor& editor, const Node& last) {
   const std::optional<SpelledSoftmax> found = find_softmax(editor, last);
-  if (!found || !is_fusable_float(editor.fact(found->x).type)) return false;
+  if (!found || editor.fact(found->x).type != DataType::kFloat32) return false;
   const std::string_view op_type = found->logarithmic ? "LogSoftmax" : "Softmax";
   const std::optional<int64_t> rank = editor.rank(found->x);
   if (!editor.offers(op_type, found->axis == -1 && rank ? 1 : 13, last)) return false;
