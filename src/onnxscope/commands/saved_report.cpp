@@ -2,6 +2,7 @@
 
 #include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
+#include "onnxscope/measure/disturbance.h"
 #include "onnxscope/report/json.h"
 
 namespace onnxscope {
@@ -24,6 +25,7 @@ std::optional<Report> saved_costs(const Bytes& contents) {
           "this saved report of `{}` holds no costs to show: give the model, or a report of `cost` or `profile`",
           saved->command);
   if (!saved->latency) return saved;
+  std::erase_if(saved->warnings, [](const Warning& warning) { return warning.kind == kDisturbedMeasurement; });
   return Report{.command = "cost",
                 .model = std::move(saved->model),
                 .dimensions = std::move(saved->dimensions),
