@@ -50,7 +50,7 @@ void add_labels(std::vector<Report::Node>& nodes) {
   }
   if (obscure.empty()) return;
   // Namesakes are numbered as PyTorch's older exporter does it: "MatMul", "MatMul_1".
-  std::unordered_map<std::string, int64_t> repeats;
+  std::unordered_map<std::string, int64_t> repeats(nodes.size() + obscure.size());
   for (const Report::Node& node : nodes) repeats.emplace(node.label, 0);
   for (Report::Node* node : obscure) {
     const std::string stem =

@@ -1,10 +1,10 @@
 #include "onnxscope/commands/modules/modules.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "onnxscope/base/text.h"
 #include "onnxscope/commands/modules/layer_classes.h"
@@ -113,7 +113,9 @@ class ModuleFinder {
 
   std::unordered_set<std::string_view> with_outer_modules() const {
     std::unordered_set<std::string_view> all;
+    Place previous;
     for (const Place& place : modules_) {
+      if (std::exchange(previous, place) == place) continue;
       std::string_view module = outer_module(place.value_or(""), kMostModuleLevels);
       while (!module.empty() && all.insert(module).second) module = parent_module(module);
     }
@@ -204,6 +206,7 @@ class ModuleFinder {
 
   void list_classes(Report& report) const {
     for (const auto& [module, class_name] : classes_) report.modules.push_back({std::string(module), class_name});
+    std::ranges::sort(report.modules, {}, &Report::Module::name);
   }
 
   const Analysis& analysis_;
@@ -212,7 +215,7 @@ class ModuleFinder {
   std::vector<Place> modules_;  // by node
   std::unordered_set<NodeId> doubted_;
   std::unordered_set<std::string> paths_;  // holds those that are no part of a name in the model
-  std::map<std::string_view, std::string> classes_;
+  std::unordered_map<std::string_view, std::string> classes_;
   std::optional<std::unordered_map<std::string, std::string_view>> recorded_by_dotted_name_;
 };
 

@@ -1,5 +1,7 @@
 #include "onnxscope/commands/modules/recorded_scopes.h"
 
+#include <algorithm>
+
 #include "onnxscope/format/messages.h"
 #include "onnxscope/report/module_paths.h"
 
@@ -45,6 +47,7 @@ RecordedScopes script_scopes(const std::vector<std::string_view>& scopes,
 
 std::vector<std::string_view> items_of_python_list(std::string_view list) {
   std::vector<std::string_view> items;
+  items.reserve(std::ranges::count(list, ',') + 1);
   for (size_t open = list.find('\''); open != std::string_view::npos && items.size() <= kMostModuleLevels;) {
     const size_t close = list.find('\'', open + 1);
     if (close == std::string_view::npos) break;
