@@ -96,6 +96,19 @@ def test_statistics_match_numpy():
         assert (kernel.median_us, kernel.p90_us) == pytest.approx(np.percentile(times, [50, 90]))
 
 
+def test_a_kernel_has_its_own_allocator_peak_and_not_the_lifetime_mark(tmp_path):
+    def node(name, start, in_use, mark):
+        arguments = {"op_name": "Relu", "mem_bytes_in_use": str(in_use), "mem_in_use_peak": str(mark)}
+        return {"cat": "Node", "tid": 1, "ts": start, "dur": 5, "name": f"{name}_kernel_time", "args": arguments}
+
+    run_event = {"cat": "Session", "tid": 1, "ts": 0, "dur": 50, "name": "model_run", "args": {}}
+    events = [node("first", 1, 100, 300), node("hungry", 10, 200, 900), node("modest", 20, 150, 900), run_event]
+    (tmp_path / "t.json").write_text(json.dumps(events))
+    report = trace.analyze(tmp_path / "t.json")
+    assert [kernel.allocator_peak_bytes for kernel in report.kernels] == [100, 900, 150]
+    assert report.latency.allocator_peak_bytes == 900
+
+
 def test_start_up_pool_memory_and_work_from_shapes():
     report = trace.analyze(generated("1.30.0_threads"), warmup=0, runs=1)
     assert [phase.duration_us for phase in report.latency.startup] == [1995, 1277]

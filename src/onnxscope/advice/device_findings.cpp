@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+#include <map>
+#include <set>
 #include "onnxscope/advice/families.h"
 #include "onnxscope/base/text.h"
 
@@ -23,6 +26,27 @@ void find_provider_fallback(FindingSearch& search) {
               fmt::format("Replace these operators, or change their element types or opset, to ones that {} supports",
                           provider),
               search.time_of(kernels), kernels});
+}
+
+void find_expanded_operators(FindingSearch& search) {
+  constexpr size_t kManyParts = 4;  // more than a fusion that the engine splits
+  const auto is_further_part = [](const Report::Kernel& kernel) {
+    return kernel.role == KernelRole::kCompute && kernel.nodes.empty();
+  };
+  std::map<std::string_view, size_t> parts;  // by label, which all kernels of a node share
+  for (const Report::Kernel& kernel : search.report().kernels) parts[kernel.label] += is_further_part(kernel) ? 1 : 0;
+  const KernelPositions kernels =
+      search.select([&](const Report::Kernel& kernel) { return parts[kernel.label] >= kManyParts; });
+  if (!search.matters(search.time_of(kernels), 0.05)) return;
+  std::set<std::string> operators;
+  for (const int64_t position : kernels) {
+    for (const int64_t id : search.kernel(position).nodes) operators.insert(search.report().nodes[id].op_type);
+  }
+  search.add({"expanded-operator",
+              fmt::format("The engine has no kernel for {}, and runs the steps that define it ({})",
+                          fmt::join(operators, ", "), search.evidence(kernels)),
+              "Export with an opset or an element type for which it has one, or try another provider or engine",
+              std::nullopt, kernels});
 }
 
 void find_emulated_float16(FindingSearch& search) {

@@ -10,6 +10,7 @@ struct Analysis;
 
 // device_findings.cpp
 void find_provider_fallback(FindingSearch& search);
+void find_expanded_operators(FindingSearch& search);
 void find_emulated_float16(FindingSearch& search);
 void find_layout_overhead(FindingSearch& search);
 

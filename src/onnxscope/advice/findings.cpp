@@ -12,6 +12,7 @@ namespace onnxscope {
 void add_findings(Report& report, const EngineHabits& habits, const Analysis* analysis) {
   FindingSearch search(report, habits);
   find_provider_fallback(search);
+  find_expanded_operators(search);
   find_emulated_float16(search);
   if (analysis != nullptr) find_graph_faults(search, *analysis);
   find_layout_overhead(search);

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <string>
 
+#include <set>
 #include "onnxscope/analysis/fitting.h"
 #include "onnxscope/base/error.h"
 
@@ -39,6 +40,15 @@ Equations equations_of(const Analysis& analysis, const Observations& observation
   }
   for (const auto& [body, trips] : observations.trips)
     add_equation(equations, analysis.concrete.inference.executions[body], trips);
+
+  std::set<std::string> unsteady;
+  for (const ValueId value : observations.unsteady) {
+    for (const std::string& symbol : analysis.fact(value).elements().symbols()) unsteady.insert(symbol);
+  }
+  std::erase_if(equations, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.formula.symbols(),
+                               [&](const std::string& name) { return unsteady.contains(name); });
+  });
   return equations;
 }
 

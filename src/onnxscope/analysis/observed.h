@@ -16,6 +16,7 @@ struct Observations {
   std::vector<std::pair<ValueId, Shape>> shapes;   // one whose rank or fixed sizes are not the value's is passed over
   std::vector<std::pair<ScopeId, int64_t>> trips;  // of a body, each time that its owner ran
   std::vector<ScopeId> branches_not_taken;
+  std::vector<ValueId> unsteady;  // their shapes changed from run to run, so their symbols stand for no one size
 };
 
 // Whether a run could add to what the analysis knows.

@@ -1,6 +1,7 @@
 #include "onnxscope/measure/observations.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <string>
 #include <vector>
@@ -79,6 +80,8 @@ Observations observations_in(const Timeline& timeline, const Attribution& attrib
     if (match.nodes.empty()) continue;
     if (kernel.signature != Timeline::kNone && !history.shapes_vary)
       add_seen_shapes(observations, timeline.signatures[kernel.signature], match, graph);
+    if (history.shapes_vary && kernel.owner == Timeline::kNone)
+      std::ranges::copy(results_of(match, graph), std::back_inserter(observations.unsteady));
     if (kernel.owner == Timeline::kNone || histories[kernel.owner].executions == 0) continue;
     const int64_t trips = history.executions / histories[kernel.owner].executions;
     if (std::ranges::all_of(history.executions_by_parent, [&](const auto& entry) { return entry.second == trips; }))

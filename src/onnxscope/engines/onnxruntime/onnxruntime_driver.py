@@ -51,7 +51,8 @@ def logged_complaints() -> str:
     sys.stdout.flush()
     with open(os.path.join(FOLDER, "log"), encoding="utf-8", errors="replace") as log:
         lines = re.findall(r"(?:\[[EW]:onnxruntime:[^\]]*\]|EP Error) +([^*\x1b\n][^\x1b\n]*)", log.read())
-    return " ".join(f'onnxruntime says: "{line.strip()}"' for line in list(dict.fromkeys(lines))[:2])
+    causes = [line.rpartition(" : ")[2].strip() for line in dict.fromkeys(lines)]  # after the place in its source
+    return f'Its log says: "{". ".join(causes[:2])}"' if causes else ""
 
 
 class Provider(NamedTuple):

@@ -1,7 +1,5 @@
 #include "onnxscope/engines/onnxruntime/matching/anchors.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -27,7 +25,7 @@ std::vector<NodeId> find_optimized_nodes(const Timeline& timeline, const Graph& 
     NodeId& node = nodes.emplace_back(kAbsent);
     if (kernel.owner != Timeline::kNone && holder == kAbsent) continue;
     auto found = waiting.find({holder, kernel.op_type, kernel.name});
-    if (found == waiting.end() && kernel.name == fmt::format("{}_{}", kernel.op_type, kernel.index)) {
+    if (found == waiting.end() && is_unnamed(kernel)) {
       found = waiting.find({holder, kernel.op_type, ""});
     }
     if (found == waiting.end() || found->second.empty()) continue;

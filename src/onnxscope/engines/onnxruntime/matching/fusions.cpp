@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
 #include "onnxscope/base/text.h"
 
 namespace onnxscope {
@@ -110,6 +111,10 @@ bool is_among(std::string_view op_type, std::string_view op_types) {
     op_types.remove_prefix(std::min(first.size() + 1, op_types.size()));
   }
   return false;
+}
+
+bool is_unnamed(const Timeline::Kernel& kernel) {
+  return kernel.name == fmt::format("{}_{}", kernel.op_type, kernel.index);
 }
 
 bool is_conversion(const Timeline::Kernel& kernel) { return kernel.conversion != Conversion::kNone; }

@@ -33,7 +33,12 @@ struct Fusion {
 // The likeliest first. The result may refer to `kernel`.
 std::vector<Fusion> fusions_of(const Timeline::Kernel& kernel);
 
+// These become two or three kernels, which may be fused further: the table of fusions has rows for their parts.
+inline constexpr std::string_view kActivationsInParts = "HardSwish Mish Swish";
+
 bool is_among(std::string_view op_type, std::string_view op_types);
+// Whether its node has no name, so that the trace calls it by its operator and index.
+bool is_unnamed(const Timeline::Kernel& kernel);
 // Whether it is always the engine's own addition, whose output holds the values of its input.
 bool is_conversion(const Timeline::Kernel& kernel);
 // Whether the engine adds kernels of this type too, beside those that the model asks for.

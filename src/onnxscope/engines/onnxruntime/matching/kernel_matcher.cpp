@@ -54,6 +54,11 @@ std::vector<Seed> KernelMatcher::plant_seeds() {
     const bool is_lost = kernel.owner != Timeline::kNone && owner == kAbsent;
     seeds.push_back(is_lost || is_conversion(kernel) ? Seed{} : choose_seed(kernel, owner));
   }
+  body_parts_ = find_expansions(timeline_, analysis_, anchors_, seeds);
+  for (KernelId id = 0; const BodyPart& part : body_parts_) {
+    if (part.place == BodyPart::Place::kLast) seeds[id] = {part.node, part.node, MatchBasis::kOrder};
+    ++id;
+  }
   // A node goes to the kernel that bears its very name, rather than to a copy.
   for (const bool verbatim : {true, false}) {
     for (KernelId id = 0; id < std::ssize(seeds); ++id) {
@@ -74,6 +79,10 @@ Seed KernelMatcher::choose_seed(const Timeline::Kernel& kernel, NodeId owner) co
 
 void KernelMatcher::place(KernelId id, NodeId owner) {
   const Timeline::Kernel& kernel = timeline_.kernels[id];
+  if (const BodyPart& part = body_parts_[id]; part.place == BodyPart::Place::kInner && !is_conversion(kernel)) {
+    if (part.node != kAbsent) matches_[id] = {KernelRole::kCompute, MatchBasis::kOrder, {}, part.node, {}};
+    return;
+  }
   std::vector<ValueId> originals = anchored_values(id, owner);
   std::vector<NodeId> anchored;
   for (const ValueId value : originals) {
@@ -166,7 +175,10 @@ std::vector<NodeId> KernelMatcher::take_nodes(KernelId id, std::span<const NodeI
   if (is_conversion(kernel) && !(kernel.op_type == "ReorderOutput" && std::ranges::all_of(roots, is_transpose)))
     return {};
   const bool is_unfused = std::ranges::any_of(roots, is_itself);
-  std::vector<NodeId> nodes = ledger_.gather(roots, {id, std::max(contractions_of(kernel), is_unfused ? 1 : 0)}).nodes;
+  const bool ends_body =
+      is_unnamed(kernel) && std::ranges::any_of(roots, [&](NodeId node) { return ledger_.has_macs(node); });
+  std::vector<NodeId> nodes =
+      ledger_.gather(roots, {id, std::max(contractions_of(kernel), is_unfused || ends_body ? 1 : 0)}).nodes;
   for (const NodeId node : nodes) ledger_.give(node, id);
   // Transposes on either side of such a kernel were moved, or cancelled one another.
   if (is_unfused && !may_be_layout(kernel.op_type) && kernel.op_type != "Gemm") std::erase_if(nodes, is_transpose);
@@ -196,7 +208,11 @@ bool KernelMatcher::share_with_earlier(KernelId id) {
 
 // A kernel without a node of its own, whose result goes into a matched one, does a part of that one's work.
 void KernelMatcher::share_with_reader(KernelId id) {
-  for (const KernelId reader : anchors_.readers(id)) {
+  std::vector<KernelId> readers = anchors_.readers(id);
+  for (size_t i = 0; i < readers.size(); ++i) {
+    const KernelId reader = readers[i];
+    if (matches_[reader].role == KernelRole::kLayout && body_parts_[id].place == BodyPart::Place::kInner)
+      std::ranges::copy(anchors_.readers(reader), std::back_inserter(readers));
     if (matches_[reader].chief == kAbsent) continue;
     matches_[id].role = KernelRole::kCompute;
     matches_[id].basis = MatchBasis::kOrder;

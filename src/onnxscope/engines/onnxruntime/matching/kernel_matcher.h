@@ -5,6 +5,7 @@
 
 #include "onnxscope/engines/attribution.h"
 #include "onnxscope/engines/onnxruntime/matching/anchors.h"
+#include "onnxscope/engines/onnxruntime/matching/expansions.h"
 #include "onnxscope/engines/onnxruntime/matching/name_index.h"
 #include "onnxscope/engines/onnxruntime/matching/node_ledger.h"
 #include "onnxscope/engines/onnxruntime/matching/order_match.h"
@@ -13,14 +14,13 @@
 // back from those to the original nodes, kernel by kernel in the order in which they ran. Its words:
 //
 //   anchor   a tensor of the optimised model that has kept an original tensor's name. It says exactly where a kernel
-//   ends. seed     the node that a kernel's name points to: "conv1" for "conv1_nchwc". Used where there is no anchor.
+//            ends.
+//   seed     the node that a kernel's name points to: "conv1" for "conv1_nchwc". Used where there is no anchor.
 //   core     the node that a kernel is built around, such as a Conv; its tail is what it absorbed after that, such as
-//   an
-//            Add and a Relu. Together they are its chain, which grows from the seed. Without a seed, the order matcher
-//            picks the chain by operator, shape and what has run before.
+//            an Add and a Relu. Together they are its chain, which grows from the seed. Without a seed, the order
+//            matcher picks the chain by operator, shape and what has run before.
 //   roots    the nodes in which a kernel ends, by anchor or by chain. The kernel gets them, and all that lies between
-//   them
-//            and the results of earlier kernels.
+//            them and the results of earlier kernels.
 //   ledger   which kernel has each node. Seeds are reserved in it beforehand, so that no earlier kernel swallows one.
 //   chief    the node whose name the kernel is shown under.
 //   twins    nodes that do the same to the same inputs, of which onnxruntime runs one.
@@ -60,6 +60,7 @@ class KernelMatcher {
   Anchors anchors_;
   NameIndex names_;
   NodeLedger ledger_;
+  std::vector<BodyPart> body_parts_;
   std::vector<Seed> seeds_;
   OrderMatcher order_;
   std::vector<KernelMatch> matches_;

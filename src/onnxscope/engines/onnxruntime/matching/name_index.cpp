@@ -155,7 +155,7 @@ void NameIndex::add_by_tensor_name(const Timeline::Kernel& kernel, std::vector<S
 }
 
 void NameIndex::add_by_index(const Timeline::Kernel& kernel, NodeId owner, std::vector<Seed>& seeds) const {
-  if (kernel.name != fmt::format("{}_{}", kernel.op_type, kernel.index)) return;
+  if (!is_unnamed(kernel)) return;
   const auto found = unnamed_.find(kernel.index);
   if (found == unnamed_.end()) return;
   const auto fits = [&](const Node& node) { return node.op_type == kernel.op_type; };
