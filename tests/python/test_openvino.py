@@ -105,6 +105,19 @@ def test_a_step_that_only_moves_elements_gets_no_dropped_arithmetic(tmp_path):
     assert_nodes_placed_once(report)
 
 
+def test_arithmetic_between_views_is_in_a_kernel_that_computes(tmp_path):
+    text = """(float[n,16] x) => (y) { a = Gemm(x, w, b) u = Reshape(a, wide) d = Div(u, root) e = Erf(d)
+        p = Add(e, one) m = Mul(u, p) g = Mul(m, half) f = Reshape(g, flat) y = Gemm(f, w, b) }"""
+    numbers = {name: np.float32(value) for name, value in {"root": 2**0.5, "one": 1, "half": 0.5}.items()}
+    model = model_of(
+        text, w=normal(16, 16), b=normal(16), wide=np.array([1, -1, 16]), flat=np.array([-1, 16]), **numbers
+    )
+    report = profile(saved(model, tmp_path))
+    (erf,) = (node["id"] for node in report["nodes"] if node["op_type"] == "Erf")
+    (kernel,) = (kernel for kernel in report["kernels"] if erf in kernel["nodes"])
+    assert kernel["op_type"] != "Reshape"
+
+
 def test_a_loop_is_one_row_with_all_its_trips(tmp_path):
     text = """(float[4,16] x) => (y) { y = Loop (trips, go, x) <body = step (int64 i, bool c, float[4,16] h)
         => (bool d, float[4,16] out) { d = Identity(c) p = MatMul(h, w) out = Tanh(p) }> }"""

@@ -175,6 +175,7 @@ class StepMatcher {
     const bool multiplies = model_.steps[step].products != Products::kNone;
     if (is_guess_[reader] && !multiplies) return assign(step, readers_node);
     std::vector<NodeId> lost = lost_before(work_[reader]);
+    if (!model_.steps[step].only_moves) std::erase_if(lost, [&](NodeId node) { return cost_of(node).flops == 0; });
     if (!multiplies) return assign(step, lost.empty() ? readers_node : lost.front());
 
     lost.insert(lost.begin(), readers_node);
@@ -184,9 +185,17 @@ class StepMatcher {
     for (const NodeId node : lost) assign_product(step, node);
   }
 
+  // The step that did the arithmetic before one that only moves elements. OpenVINO hoists it into the step whose result
+  // is moved, which then ends without a mark. Otherwise it was dropped, as adding zeros is.
+  int hoisted_into(int step) const {
+    while (model_.steps[step].only_moves && !model_.steps[step].inputs.empty())
+      step = model_.steps[step].inputs[0].source;
+    const CompiledModel::Step& source = model_.steps[step];
+    return source.kind == Kind::kComputation && !source.ends_with_last_origin ? step : kNoStep;
+  }
+
   // OpenVINO runs one of a set of twins. A product that is still lost is here only if the step reads its weights, or if
-  // it is so thin that it became elementwise. Arithmetic before a step that only moves elements was dropped, as adding
-  // zeros is.
+  // it is so thin that it became elementwise.
   void take_lost_nodes(int step) {
     const double size = size_of(step);
     const auto is_needed = [&](NodeId node) {
@@ -194,7 +203,8 @@ class StepMatcher {
              (static_cast<double>(cost_of(node).macs.constant().value_or(0)) <= size || reads_weights_of(step, node));
     };
     for (const NodeId node : nodes_before(work_[step], is_needed)) {
-      if (!model_.steps[step].only_moves || cost_of(node).flops == 0) assign(step, node);
+      const int worker = model_.steps[step].only_moves && cost_of(node).flops != 0 ? hoisted_into(step) : step;
+      if (worker != kNoStep) assign(worker, node);
     }
   }
 
