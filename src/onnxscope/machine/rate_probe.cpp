@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <thread>
 #include <vector>
 
 #include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/os/core_pin.h"
 #include "onnxscope/base/os/usage.h"
 #include "onnxscope/parallel/parallel_for.h"
 
@@ -15,7 +17,7 @@ namespace {
 void wait_for_the_others(std::atomic<int>& ready, int threads) {
   constexpr int64_t kPatienceNs = 1'000'000;
   const int64_t deadline = now_ns() + kPatienceNs;
-  for (++ready; ready < threads && now_ns() < deadline;) continue;
+  for (++ready; ready < threads && now_ns() < deadline;) std::this_thread::yield();
 }
 
 // The threads start together and read the clock themselves, so that waking them is no part of the time.
@@ -26,6 +28,7 @@ void take_sample(RateProbe& probe) {
   const int64_t called = now_ns();
   parallel_for("measure machine", probe.threads, 1, [&](int64_t begin, int64_t end) {
     for (auto thread = static_cast<int>(begin); thread < end; ++thread) {
+      const CorePin pin(thread, probe.threads);  // a woken thread may be put on the waker's core, and be left there
       for (int i = 0; i < probe.warm_ups; ++i) probe.work(thread);
       wait_for_the_others(ready, probe.threads);
       starts[thread] = now_ns();
