@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <vector>
 
@@ -73,7 +74,8 @@ std::vector<Peak> best_of_each_type(const std::vector<Peak>& peaks) {
     } else if (!peak.unknown_reason.empty()) {
       *same = peak;
     } else if (same->unknown_reason.empty()) {
-      if (peak.gflops_one_thread > same->gflops_one_thread) same->instruction = peak.instruction;
+      constexpr double kTie = 0.97;  // which goes to the later and newer one
+      if (peak.gflops_one_thread >= kTie * same->gflops_one_thread.value_or(0)) same->instruction = peak.instruction;
       keep_higher(same->gflops_one_thread, peak.gflops_one_thread);
       keep_higher(same->gflops, peak.gflops);
     }
@@ -97,7 +99,7 @@ class CurveProbes {
       : buffer_(std::clamp(std::max(caches.empty() ? 0 : 8 * caches.back(), 16 * kMebibyte * threads), 256 * kMebibyte,
                            1024 * kMebibyte)),
         quarter_(static_cast<int64_t>(buffer_.size()) / 4 / kMebibyte * kMebibyte),
-        next_slices_(threads) {
+        all_threads_(threads) {
     // Untouched pages would all be one page of zeros.
     parallel_for("measure machine", 4 * quarter_, kMebibyte,
                  [&](int64_t begin, int64_t end) { std::memset(buffer_.data() + begin, 1, end - begin); });
@@ -109,7 +111,7 @@ class CurveProbes {
     for (CurvePoint& point : machine.curve) {
       const auto add_both = [&](Report::Measure& one, Report::Measure& all, MemoryPass pass) {
         probes.push_back(probe(one, 1, point.bytes, pass));
-        probes.push_back(probe(all, static_cast<int>(machine.threads), point.bytes, pass));
+        probes.push_back(probe(all, all_threads_, point.bytes, pass));
       };
       add_both(point.read_gbps_one_thread, point.read_gbps, pass_reading);
       add_both(point.copy_gbps_one_thread, point.copy_gbps, pass_copying);
@@ -129,9 +131,9 @@ class CurveProbes {
   RateProbe probe(Report::Measure& best, int threads, int64_t bytes, MemoryPass pass) {
     constexpr int64_t kSampleBytes = 8 * kMebibyte;  // for each thread
     if (bytes > quarter_) {
-      const int64_t share = share_of(3 * quarter_, threads), slice = std::min(share, kSampleBytes);
-      const auto work = [=, this](int thread) {
-        pass(buffer_.data() + quarter_ + thread * share + next_slices_[thread]++ % (share / slice) * slice, slice);
+      const int64_t slice = std::min(share_of(3 * quarter_, all_threads_), kSampleBytes);
+      const auto work = [=, this](int) {
+        pass(buffer_.data() + quarter_ + slices_taken_++ % (3 * quarter_ / slice) * slice, slice);
         return slice;
       };
       return {.best = &best, .threads = threads, .work = work, .warm_ups = 0, .weight = 2};
@@ -146,7 +148,8 @@ class CurveProbes {
 
   Buffer buffer_;
   int64_t quarter_;
-  std::vector<int64_t> next_slices_;  // of each thread
+  int all_threads_;
+  std::atomic<int64_t> slices_taken_ = 0;  // by all probes, so that none finds what another has just fetched
 };
 
 // Fewer bytes are never slower, nor more threads, since some could stay idle. Where it seems so, a sample was unlucky.
