@@ -75,6 +75,13 @@ def workloads() -> dict[str, Callable[[], Workload]]:
     }
 
 
+def save_limits(path: Path) -> None:
+    for _ in range(5):
+        if not (limits := onnxscope.machine()).machine.disturbed:
+            return limits.save(path)
+    sys.exit("the machine is too busy to be measured")
+
+
 def outcomes(name: str, workload: Workload, machine: Path) -> Iterator[Outcome]:
     path, feeds = workload
     data = feeds or None
@@ -123,7 +130,7 @@ def main() -> None:
     REPORTS.mkdir(parents=True, exist_ok=True)
     loaded = {name: load() for name, load in (chosen or known).items()}
     machine = REPORTS / "machine.json"
-    onnxscope.machine().save(machine)
+    save_limits(machine)
     results = [outcome for name, workload in loaded.items() for outcome in outcomes(name, workload, machine)]
     groups = [[r for r in results if (r.engine, r.threads) == (e, t)] for e in ENGINES for t in (1, None)]
     header = ["Engine, threads", "Models", "Kernels with a roof (their time)", "Over 110%"]
