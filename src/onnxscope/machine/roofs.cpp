@@ -117,6 +117,7 @@ Report::Measure Roofs::arithmetic_us(double flops, DataType type) {
 
 std::vector<Warning> Roofs::warnings() const {
   std::vector<Warning> warnings;
+  warnings.reserve(unknown_peaks_.size() + guessed_types_.size());
   for (const Report::Machine::Peak* peak : unknown_peaks_) {
     warnings.push_back({"unknown-peak", fmt::format("arithmetic in {} has no roof, since its peak is unknown: {}",
                                                     peak->dtype, peak->unknown_reason)});
