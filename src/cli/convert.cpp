@@ -5,11 +5,10 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/saving_options.h"
-#include "onnxscope/base/text.h"
+#include "onnxscope/commands/text_loss.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/format/model_files.h"
 #include "onnxscope/format/save.h"
-#include "onnxscope/format/text_printer.h"
 
 namespace onnxscope::cli {
 namespace {
@@ -20,12 +19,6 @@ struct ConvertArguments {
   SaveOptions saving{.convert_typed_data = true};
 };
 
-void warn_of_lost_fields(const ModelProto& model) {
-  const auto lost = fields_lost_in_text(model);
-  if (!lost.empty())
-    print_warning("the text syntax cannot hold, and so leaves out: " + list_of(std::vector(lost.begin(), lost.end())));
-}
-
 ExitStatus run_convert(const ConvertArguments& arguments) {
   SaveOptions options = arguments.saving;
   spare_the_terminal(arguments.output, options);
@@ -33,7 +26,8 @@ ExitStatus run_convert(const ConvertArguments& arguments) {
 
   const auto model = load_model(arguments.input, arguments.loading);
   options.sources = files_of_model(*model, arguments.input);
-  if (saves_as_text(arguments.output, options)) warn_of_lost_fields(*model);
+  if (const auto loss = saves_as_text(arguments.output, options) ? describe_loss_in_text(*model) : std::nullopt)
+    print_warning(*loss);
   ProgressLine line;
   save_model(*model, arguments.output, with_progress(options, line));
   return kDone;

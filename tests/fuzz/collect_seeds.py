@@ -31,11 +31,11 @@ def keep_model(model, feeds=None):
         if len(contents) > 6_000:
             return
         model = onnx.load_from_string(contents)
-        for target in "wire", "analysis", "runtime":
+        for target in "wire", "analysis", "runtime", "rewrite":
             keep(target, contents)
         for name, value in (feeds or {}).items():
             model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-        for target in "analysis", "runtime":
+        for target in "analysis", "runtime", "rewrite":
             keep(target, model.SerializeToString())
         keep("text", printer.to_text(model).encode())
 

@@ -27,6 +27,7 @@
 #include "onnxscope/report/arrow.h"
 #include "onnxscope/report/groups.h"
 #include "onnxscope/report/json.h"
+#include "onnxscope/rewrite/rewrite.h"
 #include "onnxscope/trace/perfetto.h"
 
 namespace onnxscope::fuzz {
@@ -150,13 +151,33 @@ void fuzz_runtime(const Bytes& input) {
   }
 }
 
+// Whatever rewriting accepts, it makes a model of that is as well formed, and that it then leaves alone.
+void fuzz_rewrite(const Bytes& input) {
+  const std::shared_ptr<const ModelProto> model = read_either_form(input);
+  for (const bool inlines : {false, true}) {
+    const std::shared_ptr<const ModelProto> once = rewrite(model, {.inline_functions = inlines}).model;
+    expect(once->graph->output.size() == model->graph->output.size(), "a rewritten model keeps its outputs");
+    expect_success([&] { const Graph resolved(once); });
+    attempt([&] { expect(equal_messages(*rewrite(once).model, *once), "a second rewrite changes nothing"); });
+    if (model->functions.empty()) break;
+  }
+  const Repeated<NodeProto>& nodes = model->graph->node;
+  if (nodes.empty()) return;
+  const std::vector<std::string>& middle = nodes[nodes.size() / 2].output;
+  for (const RewriteOptions& options : {RewriteOptions{.inputs = middle}, {.outputs = middle}, {.expose = middle}}) {
+    const std::shared_ptr<const ModelProto> part = rewrite(model, options).model;
+    expect_success([&] { const Graph resolved(part); });
+  }
+}
+
 constexpr std::array kTargets{Target{"wire", fuzz_wire},
                               Target{"text", fuzz_text},
                               Target{"trace", fuzz_trace},
                               Target{"report", fuzz_report},
                               Target{"npy", fuzz_npy},
                               Target{"analysis", fuzz_analysis, true},
-                              Target{"runtime", fuzz_runtime, true}};
+                              Target{"runtime", fuzz_runtime, true},
+                              Target{"rewrite", fuzz_rewrite, true}};
 
 }  // namespace
 

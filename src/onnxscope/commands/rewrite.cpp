@@ -7,6 +7,7 @@
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/os/output_path.h"
 #include "onnxscope/commands/model_report.h"
+#include "onnxscope/commands/text_loss.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/format/model_files.h"
 #include "onnxscope/format/stored_tensors.h"
@@ -52,10 +53,13 @@ Report::Rewriting summary_of(const ModelProto& before, const ModelProto& after) 
   return summary;
 }
 
-void save_rewritten(const ModelProto& model, const Path& target, SaveOptions options, std::vector<Path> sources) {
-  const bool takes_data_file =
-      !is_stream(target) && options.format.value_or(model_format_of(target)) != ModelFormat::kText;
-  options.external_data = options.external_data || (sources.size() > 1 && takes_data_file);
+void save_rewritten(const ModelProto& model, const Path& target, SaveOptions options, std::vector<Path> sources,
+                    std::vector<Warning>& warnings) {
+  const bool as_text = options.format.value_or(model_format_of(target)) == ModelFormat::kText;
+  if (const auto loss = as_text ? describe_loss_in_text(model) : std::nullopt)
+    warnings.push_back({"lost-in-text", *loss});
+  if (const auto loss = describe_weights_left_behind(model, target)) warnings.push_back({"weights-left-behind", *loss});
+  options.external_data = options.external_data || (sources.size() > 1 && !as_text && !is_stream(target));
   options.sources = std::move(sources);
   save_model(model, target, options);
 }
@@ -86,9 +90,7 @@ Report rewrite_file(const Path& source, const Path& target, const RewriteFileOpt
     });
     if (!report.rewriting->check->passed) return report;
   }
-  if (const std::optional<std::string> loss = describe_weights_left_behind(*result.model, target))
-    report.warnings.push_back({"weights-left-behind", *loss});
-  save_rewritten(*result.model, target, options.saving, files_of_model(*original, source));
+  save_rewritten(*result.model, target, options.saving, files_of_model(*original, source), report.warnings);
   report.rewriting->saved = true;
   return report;
 }
