@@ -22,10 +22,10 @@ HERE = Path(__file__).parent
 PINNED = HERE / "public_interface.txt"
 SAVED = sorted((HERE / "reports_v1").glob("*.json"))
 OF_EACH_MESSAGE = ["DESCRIPTOR", "FromString"]
-COMMANDS = ["inspect", "cost", "profile", "trace", "diff", "convert", "machine", "compare"]
+COMMANDS = ["inspect", "cost", "profile", "trace", "diff", "convert", "machine", "compare", "rewrite"]
 ONNX_MODULES = ["checker", "defs", "external_data_helper", "helper", "numpy_helper", "parser", "printer"]
 MODULES = ["", ".cost", ".trace", ".runtime", ".runtime.backend", ".onnx", ".onnx.shape_inference"]
-MODULES += [f".onnx.{name}" for name in ONNX_MODULES]
+MODULES += [f".onnx.{name}" for name in [*ONNX_MODULES, "inliner", "utils"]]
 
 
 def signature(function):
@@ -142,7 +142,7 @@ def stub_faults(path, body, native):
                 yield f"{path}.{name} takes other arguments: {written}"
 
 
-@pytest.mark.parametrize("name", ["cost", "messages", "onnx", "profile", "report", "runtime", "trace"])
+@pytest.mark.parametrize("name", ["cost", "messages", "onnx", "profile", "report", "rewrite", "runtime", "trace"])
 def test_the_stubs_describe_the_native_module(name):
     stub = ast.parse((Path(onnxscope.__file__).parent / f"_core/{name}.pyi").read_text())
     assert list(stub_faults(name, stub.body, importlib.import_module(f"onnxscope._core.{name}"))) == []

@@ -385,3 +385,46 @@ def test_a_long_chain_takes_no_deep_recursion():
     )
     model = model_of(f"(float[2] v0, float[2] dead0) => (float[2] y) {{ {body} y = Cos(v{count}) }}")
     assert [node.op_type for node in onnxscope.rewrite(model).graph.node] == ["Cos"]
+
+
+def trips(body, outputs="float[] next, float[] each"):
+    signature = f"b (int64 i, bool go, float[] v) => (bool on, {outputs})"
+    return f"y, z = Loop(n, yes, x) <body = {signature} {{ on = Identity(go) {body} }}>"
+
+
+# Graphs from x [N, 8], n and c to y and z, whose subgraphs and sequences passes might trip over.
+AWKWARD = [
+    trips("next = Add(row, row) each = Neg(row)"),
+    trips("next = Sin(v) each = Sin(v)"),
+    trips("next = Identity(v) each = Identity(x)"),
+    trips("o = Sin(x) next = Mul(o, one) f = Cast<to = 1>(i) each = Add(f, zero)"),
+    trips("next = Transpose(v) s = Shape(v) f = Cast<to = 1>(s) each = Identity(f)"),
+    trips("next = Unsqueeze(v, l0) s = Shape(v) r = Size(s) each = Cast<to = 1>(r)"),
+    trips("r = Range(i0, i, i1) k = Size(r) f = Cast<to = 1>(k) next = Add(v, f) each = Identity(f)"),
+    trips(f"first = Equal(i, i0) next = If(first) {branches('t = Sin(v)')} each = Identity(v)"),
+    "y, z = Scan(row, x) <num_scan_inputs = 1, body = b (float[8] s, float[8] v) => (float[8] t, float[8] o)"
+    " { a = Mul(v, one) t = Add(s, a) o = Add(a, s) }>",
+    f"y = If(c) {branches('t = Neg(row)', 'e = Identity(row)')} z = Identity(y)",
+    f"y = If(yes) {branches('t = Identity(x)')} z = If(yes) {branches('t = Neg(row)')}",
+    f"z = Sin(x) y = If(c) {branches('t = Sin(x)', 'u = Sin(x) e = Cos(u)')}",
+    f"y = If(c) {branches('k = Neg(matrix) t = MatMul(x, k)', 'k = Neg(matrix) e = MatMul(x, k)')} z = Abs(y)",
+    f"p = If(c) {branches('t = Flatten<axis = 0>(x)')} s = Shape(p) y = Cast<to = 1>(s) z = Reshape(p, flat)",
+    f"p = If(c) {branches('t = Unsqueeze(x, l0)')} s = Shape(p) y = Cast<to = 1>(s) z = Add(p, zeros)",
+    "s = SplitToSequence<axis = 1>(x) t = Identity(s) y = SequenceAt(t, i1) z = ConcatFromSequence<axis = 0>(t)",
+    "s = SequenceConstruct(row, zeros) y = SequenceAt(s, i0) l = SequenceLength(s) z = Cast<to = 1>(l)",
+    "o = Optional(x) h = OptionalHasElement(o) y = Cast<to = 1>(h) z = OptionalGetElement(o)",
+    "k = Greater(x, zero) a = NonZero(k) j = Less(x, zero) b = NonZero(j) s = Shape(a) t = Shape(b)"
+    " y = Cast<to = 1>(s) z = Cast<to = 1>(t)",
+    "y, unread = Split<axis = 1, num_outputs = 2>(x) unused, z = Split<axis = 1, num_outputs = 2>(x)",
+    "y, z = Split<num_outputs = 2>(row)",
+    "y, m = Dropout(x) z = Cast<to = 1>(m)",
+    'k = Constant<value_strings = ["1.5", "2"]>() j = Concat<axis = 0>(k, k) y = Cast<to = 1>(j) z = Neg(x)',
+]
+
+
+@pytest.mark.parametrize("body", AWKWARD, ids=range(len(AWKWARD)))
+@pytest.mark.parametrize("dims", [{}, {"N": 3}])
+def test_awkward_graph(body, dims):
+    model = model_of(f"(float[N, 8] x, int64 n, bool c) => (float[] y, float[] z) {{ {body} }}", **WEIGHTS)
+    feeds = [{"x": normal(3, 8), "n": np.array(n), "c": np.array(n > 1)} for n in (1, 4)]
+    assert_same_results(model, rewritten(model, dims=dims), *feeds)

@@ -11,9 +11,9 @@
 #include "onnxscope/rewrite/passes/passes.h"
 #include "onnxscope/rewrite/writer.h"
 
-// A sweep runs each pass over the model once. Sweeps go on until one finds nothing, and then the model is inferred
-// anew, which may tell more. The work is done when fresh facts lead to no edit: a second rewrite would start from just
-// those facts. Most models take two inferences and four sweeps.
+// A sweep runs each pass over the model once. Sweeps go on until every pass in a row has found nothing, and then the
+// model is inferred anew, which may tell more. The work is done when fresh facts lead to no edit: a second rewrite
+// would start from just those facts. Most models take two inferences and three sweeps.
 namespace onnxscope {
 namespace {
 
@@ -107,9 +107,10 @@ class Rewriting {
     // It needs no facts, and most would be missing without it.
     if (!passes_.empty() && passes_[0].run == freeze_initializers) counts_[first].count = freeze_initializers(editor_);
     for (int inference = 0; inference < kMostInferences && learn(); ++inference) {
-      for (int64_t sweep = 0, before = -1; sweep < kMostSweeps && editor_.edits() != before; ++sweep) {
-        before = editor_.edits();
-        for (size_t i = 0; i < passes_.size(); ++i) counts_[first + i].count += passes_[i].run(editor_);
+      for (size_t turn = 0, idle = 0; idle < passes_.size() && turn < kMostSweeps * passes_.size(); ++turn) {
+        const int64_t before = editor_.edits();
+        counts_[first + turn % passes_.size()].count += passes_[turn % passes_.size()].run(editor_);
+        idle = editor_.edits() == before ? idle + 1 : 0;
       }
     }
     learn();

@@ -11,14 +11,9 @@
 namespace onnxscope {
 namespace {
 
-constexpr size_t kSampleBytes = 256, kSliceBytes = 8 << 20;
+constexpr size_t kSampleBytes = 256, kPageBytes = 4096, kSliceBytes = 8 << 20, kResidentBytes = 32 << 20;
 // Engines infer shapes from the small constants of the same graph only, so those are not shared between graphs.
 constexpr int64_t kLargestLocalConstant = 256;
-
-// Past a page or so: it is not worth a call of the system to let less go.
-void let_go(const Bytes& bytes) {
-  if (bytes.size() > 16 * kSampleBytes) release_mapped_pages(bytes);
-}
 
 bool for_each_slice(size_t size, FunctionRef<bool(size_t offset, size_t length)> goes_on) {
   for (size_t offset = 0; offset < size; offset += kSliceBytes) {
@@ -28,33 +23,45 @@ bool for_each_slice(size_t size, FunctionRef<bool(size_t offset, size_t length)>
   return true;
 }
 
-size_t sample_of(const Bytes& bytes, Hash hash) {
-  const std::string_view text = bytes.text();
-  hash.add(text.substr(0, kSampleBytes));
-  if (text.size() > kSampleBytes) hash.add(text.substr(text.size() - kSampleBytes));
-  let_go(bytes);
-  return hash.value();
-}
+class WeightReader {
+ public:
+  size_t sample_of(const Bytes& bytes, Hash hash) {
+    const std::string_view text = bytes.text();
+    hash.add(text.substr(0, kSampleBytes));
+    if (text.size() > kSampleBytes) hash.add(text.substr(text.size() - kSampleBytes));
+    let_go(bytes);
+    return hash.value();
+  }
 
-size_t digest_of(const Bytes& bytes, Hash hash) {
-  for_each_slice(bytes.size(), [&](size_t offset, size_t length) {
-    hash.add(bytes.text().substr(offset, length));
-    let_go(bytes.slice(offset, length));
-    return true;
-  });
-  return hash.add(bytes.size()).value();
-}
+  size_t digest_of(const Bytes& bytes, Hash hash) {
+    for_each_slice(bytes.size(), [&](size_t offset, size_t length) {
+      hash.add(bytes.text().substr(offset, length));
+      let_go(bytes.slice(offset, length));
+      return true;
+    });
+    return hash.add(bytes.size()).value();
+  }
 
-bool are_equal(const Tensor& a, const Tensor& b) {
-  if (a.type() != b.type() || a.shape() != b.shape()) return false;
-  return for_each_slice(a.bytes().size(), [&](size_t offset, size_t length) {
-    const Bytes x = a.bytes().slice(offset, length), y = b.bytes().slice(offset, length);
-    const bool equal = x.text() == y.text();
-    let_go(x);
-    let_go(y);
-    return equal;
-  });
-}
+  bool are_equal(const Tensor& a, const Tensor& b) {
+    if (a.type() != b.type() || a.shape() != b.shape()) return false;
+    return for_each_slice(a.bytes().size(), [&](size_t offset, size_t length) {
+      const Bytes x = a.bytes().slice(offset, length), y = b.bytes().slice(offset, length);
+      const bool equal = x.text() == y.text();
+      let_go(x);
+      let_go(y);
+      return equal;
+    });
+  }
+
+ private:
+  // The first few stay: to map their pages again in each sweep would be much of a small model's time.
+  void let_go(const Bytes& bytes) {
+    touched_ += bytes.size();
+    if (touched_ > kResidentBytes && bytes.size() > kPageBytes) release_mapped_pages(bytes);
+  }
+
+  size_t touched_ = 0;
+};
 
 struct WeightCandidate {
   ValueId value;
@@ -80,16 +87,18 @@ std::vector<WeightCandidate> candidates_in(const Editor& editor) {
 
 int64_t merge_weights(Editor& editor) {
   int64_t merged = 0;
+  WeightReader reader;
   std::unordered_map<size_t, ValueId> by_sample, by_digest;
   for (const WeightCandidate& candidate : candidates_in(editor)) {
     const Tensor* contents = editor.constant(candidate.value);
     if (contents == nullptr) continue;
     ValueId first =
-        by_sample.try_emplace(sample_of(contents->bytes(), candidate.layout), candidate.value).first->second;
+        by_sample.try_emplace(reader.sample_of(contents->bytes(), candidate.layout), candidate.value).first->second;
     if (first == candidate.value) continue;
-    if (!are_equal(*contents, *editor.constant(first))) {
-      first = by_digest.try_emplace(digest_of(contents->bytes(), candidate.layout), candidate.value).first->second;
-      if (first == candidate.value || !are_equal(*contents, *editor.constant(first))) continue;
+    if (!reader.are_equal(*contents, *editor.constant(first))) {
+      first =
+          by_digest.try_emplace(reader.digest_of(contents->bytes(), candidate.layout), candidate.value).first->second;
+      if (first == candidate.value || !reader.are_equal(*contents, *editor.constant(first))) continue;
     }
     editor.merge_constant(candidate.value, first);
     ++merged;
