@@ -97,6 +97,10 @@ CASES = [
     (f"{CONV} n = {NORMALIZED} y = Add(n, c)", "Conv BatchNormalization Add"),
     (f"{CONV} a = Add(c, magic) y = Sub(a, magic)", "Conv Add Sub"),
     (f"{GELU} g = Mul(d, half) y = MatMul(g, matrix)", "Div Erf Add Mul Mul MatMul"),
+    (
+        f"{CONV} n = {NORMALIZED} q = Div(x, n) a = Atan(q) m = MatMul(a, matrix) y = Mul(m, row)",
+        "Conv BatchNormalization Div Atan MatMul",
+    ),
     # Transposes, Reshapes, Casts and Slices
     (f"a = {SWAP}(x) b = {SWAP}(a) y = Sin(b)", "Sin"),
     (f"a = {SWAP}(x) y = Transpose(a)", "Transpose"),

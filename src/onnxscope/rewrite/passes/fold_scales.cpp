@@ -6,6 +6,7 @@
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/ops/normalization.h"
 #include "onnxscope/rewrite/passes/passes.h"
+#include "onnxscope/rewrite/passes/rounding.h"
 #include "onnxscope/rewrite/patterns/patterns.h"
 
 // A layer is a convolution, a product or a BatchNormalization: each channel of its output is linear in that channel's
@@ -261,7 +262,7 @@ class LayerFolder {
 }  // namespace
 
 int64_t fold_scales(Editor& editor) {
-  return editor.edit_each_plain_node([&](const Node& node) {
+  return edit_where_rounding_is_harmless(editor, [&](const Node& node) {
     const std::optional<Layer> layer = layer_of(editor, node);
     return layer && LayerFolder(editor, node, *layer).fold();
   });

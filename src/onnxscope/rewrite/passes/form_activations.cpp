@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "onnxscope/rewrite/passes/passes.h"
+#include "onnxscope/rewrite/passes/rounding.h"
 #include "onnxscope/rewrite/passes/support.h"
 #include "onnxscope/rewrite/patterns/patterns.h"
 
@@ -37,7 +38,7 @@ bool form_activation(Editor& editor, const Node& last) {
 }  // namespace
 
 int64_t form_activations(Editor& editor) {
-  return editor.edit_each_plain_node([&](const Node& node) { return form_activation(editor, node); });
+  return edit_where_rounding_is_harmless(editor, [&](const Node& node) { return form_activation(editor, node); });
 }
 
 }  // namespace onnxscope

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "onnxscope/rewrite/passes/passes.h"
+#include "onnxscope/rewrite/passes/rounding.h"
 #include "onnxscope/rewrite/patterns/patterns.h"
 
 // The Attention operator does not broadcast as the products do, and it gives zeros for a row that is masked whole,
@@ -36,7 +37,7 @@ bool form_one_attention(Editor& editor, const Node& last) {
 }  // namespace
 
 int64_t form_attention(Editor& editor) {
-  return editor.edit_each_plain_node([&](const Node& node) {
+  return edit_where_rounding_is_harmless(editor, [&](const Node& node) {
     return node.is("MatMul") && editor.offers("Attention", 23, node) && form_one_attention(editor, node);
   });
 }

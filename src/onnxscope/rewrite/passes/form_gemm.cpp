@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "onnxscope/rewrite/passes/passes.h"
+#include "onnxscope/rewrite/passes/rounding.h"
 #include "onnxscope/rewrite/passes/support.h"
 
 // A product of two matrices takes in the Add after it, and the Transposes before it.
@@ -50,7 +51,7 @@ bool take_transposes(Editor& editor, const Node& product) {
 }  // namespace
 
 int64_t form_gemm(Editor& editor) {
-  return editor.edit_each_plain_node([&](const Node& node) {
+  return edit_where_rounding_is_harmless(editor, [&](const Node& node) {
     return node.is("Add") ? take_addend(editor, node)
                           : is_matrix_product(editor, node) && take_transposes(editor, node);
   });

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "onnxscope/rewrite/passes/passes.h"
+#include "onnxscope/rewrite/passes/rounding.h"
 #include "onnxscope/rewrite/passes/support.h"
 #include "onnxscope/rewrite/patterns/patterns.h"
 
@@ -58,7 +59,7 @@ bool form_softmax(Editor& editor, const Node& last) {
 }  // namespace
 
 int64_t form_normalizations(Editor& editor) {
-  return editor.edit_each_plain_node([&](const Node& node) {
+  return edit_where_rounding_is_harmless(editor, [&](const Node& node) {
     return (node.opset >= 17 && form_normalization(editor, node)) || form_softmax(editor, node);
   });
 }
