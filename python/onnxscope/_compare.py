@@ -36,6 +36,7 @@ def compare(
     session_options: Settings = None,
     custom_op_libraries: Iterable[File] = (),
     engine_options: Settings = None,
+    layers: bool = False,
 ) -> Report:
     """Runs candidates in turns, on the same inputs: which is faster, and do they agree.
 
@@ -53,6 +54,7 @@ def compare(
         metric: replaces the relative error. It gets the reference's outputs and a candidate's: a dict per sample.
         budget: the most seconds for taking turns; by default 2.5 for each candidate.
         timeout: the seconds after which an engine is given up, for opening a model and for each run.
+        layers: for two candidates, fills `report.tensors` with the error of every tensor that both have.
     """
     is_one_model = isinstance(models, str | bytes | os.PathLike) or not isinstance(models, Iterable)
     swept, swept_values = sweep or ("", ())
@@ -69,6 +71,7 @@ def compare(
         metric=metric,
         budget=budget,
         timeout=timeout,
+        layers=layers,
         engine_options=as_text(engine_options),
         **onnxruntime_options(python, provider, opt_level, provider_options, session_options, custom_op_libraries),
     )

@@ -40,6 +40,7 @@ class Report:
     removed_nodes: Table
     timeline: Table
     candidates: Table
+    tensors: Table
     rewrites: Table
 
     def __init__(self, data: native.Report) -> None:

@@ -108,6 +108,7 @@ Report compare_models(const nb::list& arguments, nb::handle inputs, const nb::kw
       .onnxruntime = onnxruntime_options_from(given),
       .default_python = path_or_empty(given["default_python"]),
       .engine_options = option_of<Settings>(given, "engine_options"),
+      .layers = option_of<bool>(given, "layers"),
   };
   std::vector<ComparedModel> models;
   std::deque<OperatorTable> tables;

@@ -65,6 +65,7 @@ void add_contest_options(Command& command, CompareOptions& given) {
         [&](Text text) { given.fail_above = parse_percentage(text); }},
        {"--tolerance", "ERROR", "Exit with 1 when a candidate's relative error is larger: 0.01 or 1%",
         [&](Text text) { given.tolerance = parse_fraction(text); }},
+       {"--layers", "", "For two candidates, find the layers where they part", [&](Text) { given.layers = true; }},
        {"--budget", "SECONDS", "The most time for taking turns; by default 2.5 s for each candidate",
         [&](Text text) { given.budget_s = parse_seconds(text); }}});
 }
@@ -77,6 +78,7 @@ Command compare_command() {
   Command command{"compare",
                   "Run models or engines in turns: which is faster, and do they agree",
                   {"onnxscope compare model.onnx quantized.onnx --data samples/",
+                   "onnxscope compare model.onnx quantized.onnx --data samples/ --layers",
                    "onnxscope compare model.onnx --engine any --threads 1,2 -o report.html",
                    "onnxscope compare main.onnx branch.onnx --fail-above 10% --tolerance 1% --format markdown"},
                   {reading({"MODEL", "", "ONNX files. The first, on the first engine, is the reference",

@@ -32,6 +32,7 @@ void check_compare_options(const std::vector<ComparedModel>& models, const Compa
   require(!options.budget_s || *options.budget_s > 0, "the budget must be a positive number of seconds");
   require(options.threads.empty() || options.sweep.parameter != SweepPlan::kThreads,
           "give --threads or a sweep of threads, not both");
+  require(!options.layers || options.sweep.parameter.empty(), "layers are compared at one size: leave out the sweep");
   require(options.onnxruntime.save_trace.empty() && options.onnxruntime.save_optimized.empty(),
           "several candidates cannot share one trace or optimised model: save those with profile");
 }
@@ -127,6 +128,9 @@ Report compare(const std::vector<ComparedModel>& models, const CompareOptions& o
     const std::vector<Entrant> entrants = entrants_of(models, engines, here.threads);
     require(entrants.size() > 1 || (!options.fail_above && !options.tolerance),
             "a threshold needs a second candidate to hold against the first");
+    require(entrants.size() == 2 || !options.layers,
+            "layers are compared between two candidates, and there {}: give two models, or one with two engines",
+            entrants.size() == 1 ? "is one" : fmt::format("are {}", entrants.size()));
     if (std::optional<Error> failure = failure_of([&] { run_contest(report, models, entrants, here); })) {
       for (const Entrant& entrant : entrants)
         report.candidates.emplace_back(row_of(entrant, models, &entrant == entrants.data())).failure = failure->what();

@@ -49,6 +49,7 @@ struct CompareOptions {
   std::function<void(std::string_view step)> progress;
 
   std::map<std::string, std::string> engine_options;  // OpenVINO's properties and its DEVICE; they ask for that engine
+  bool layers = false;                                // also compare the tensors inside, of exactly two candidates
 };
 
 // Runs each model on each engine with each number of threads, in turns and on the same inputs. The first of these

@@ -17,6 +17,7 @@
 #include "onnxscope/measure/disturbance.h"
 #include "onnxscope/measure/estimate.h"
 #include "onnxscope/measure/failure.h"
+#include "onnxscope/measure/layers/layers.h"
 #include "onnxscope/measure/run_budget.h"
 #include "onnxscope/measure/tracing.h"
 #include "onnxscope/measure/turns.h"
@@ -98,6 +99,7 @@ class Contest {
       throw reference().failure->in_file(models_[0].path.native());
     for (Contender& contender : contenders_) trace(contender);
     write_report();
+    if (options_.layers) compare_layers();
   }
 
  private:
@@ -108,6 +110,17 @@ class Contest {
     if (options_.progress) options_.progress(step);
   }
 
+  std::unique_ptr<Session> open_like(const Contender& contender, std::shared_ptr<const Graph> graph) {
+    const Entrant& entrant = *contender.entrant;
+    return entrant.engine->open(std::move(graph),
+                                {.threads = entrant.threads,
+                                 .timeout_s = options_.timeout_s,
+                                 .override_initializers = inputs_.overrides_initializers(entrant.model),
+                                 .operators = models_[entrant.model].operators,
+                                 .kernels = options_.kernels,
+                                 .onnxruntime = options_.onnxruntime});
+  }
+
   // Returns the microseconds to the first result.
   double open(Contender& contender) {
     announce("Opening " + contender.row.label);
@@ -115,13 +128,7 @@ class Contest {
     require_weights(model.graph->model(), model.path);
     const Workload& workload = workload_of(contender);
     contender.session.reset();
-    contender.session = contender.entrant->engine->open(
-        model.graph, {.threads = contender.entrant->threads,
-                      .timeout_s = options_.timeout_s,
-                      .override_initializers = inputs_.overrides_initializers(contender.entrant->model),
-                      .operators = model.operators,
-                      .kernels = options_.kernels,
-                      .onnxruntime = options_.onnxruntime});
+    contender.session = open_like(contender, model.graph);
     const double first_result_us =
         contender.session->startup_us() + contender.session->time(workload.inputs, 1).front();
     contender.session->rest();
@@ -293,6 +300,26 @@ class Contest {
         if (std::ranges::count(report_.warnings, warning) == 0) report_.warnings.push_back(warning);
       }
     }
+  }
+
+  LayerSubject as_subject(const Contender& contender) {
+    const size_t model = contender.entrant->model;
+    return {&workload_of(contender).analysis, models_[model].operators, &*contender.traced,
+            [this, &contender](std::shared_ptr<const Graph> part) { return open_like(contender, std::move(part)); },
+            [this, model](size_t sample) { return inputs_.values(model, sample); }};
+  }
+
+  void compare_layers() {
+    for (const Contender& contender : contenders_) {
+      if (contender.traced) continue;
+      return report_.warnings.push_back(
+          {"unknown-layers", fmt::format("the layers were not compared, because {} could not be {}",
+                                         contender.row.label, contender.failure ? "run" : "profiled")});
+    }
+    add_layers(report_,
+               {{as_subject(contenders_[0]), as_subject(contenders_[1])}, inputs_.samples(), options_.progress},
+               options_.tolerance);
+    report_.nodes = reference().traced->nodes;
   }
 
   Report& report_;

@@ -17,11 +17,6 @@ constexpr size_t kKernelsPerCandidate = 5;
 
 std::string times_text(double ratio) { return number_text(ratio) + "×"; }
 
-std::string error_text(double error) {
-  if (error == 0) return "0";
-  return error < 1e-4 ? fmt::format("{:.1e}", error) : fmt::format("{:.3g}%", 100 * error);
-}
-
 std::string interval_text(const Candidate& row) {
   return row.speedup_low && row.speedup_high
              ? fmt::format("{} to {}", number_text(*row.speedup_low), number_text(*row.speedup_high))
@@ -144,6 +139,11 @@ Document::Section outputs_table(const Report& report, const ViewOptions& options
 
 }  // namespace
 
+std::string error_text(double error) {
+  if (error == 0) return "0";
+  return error < 1e-4 ? fmt::format("{:.1e}", error) : fmt::format("{:.3g}%", 100 * error);
+}
+
 void add_compare_view(Document& document, const Report& report, const ViewOptions& options) {
   document.sections.push_back({.lines = {{"Ran on", common_engine_line(report)},
                                          {"Inputs", inputs_line(report)},
@@ -152,6 +152,7 @@ void add_compare_view(Document& document, const Report& report, const ViewOption
   document.sections.push_back(troubles(report));
   document.sections.push_back(footprints_table(report));
   document.sections.push_back(outputs_table(report, options));
+  if (report.layers) return add_layers_view(document, report, options);
   for (const Candidate& row : report.candidates) {
     // Among many candidates, only a slowdown is explained unasked.
     const bool of_note = row.verdict == ChangeVerdict::kWorse ||

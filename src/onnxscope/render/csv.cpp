@@ -11,7 +11,7 @@ namespace {
 std::string_view main_list(const Report& report) {
   if (report.command == "inspect") return "weights";
   if (report.rewriting) return "rewrites";
-  if (report.comparison) return "candidates";
+  if (report.comparison) return report.layers ? "tensors" : "candidates";
   if (report.diff) return report.diff->kernels.empty() ? "diff.totals" : "diff.kernels";
   if (report.sweep) return "sweep.points";
   if (!report.groups.empty()) return "groups";

@@ -41,6 +41,8 @@ constexpr std::string_view kPageScripts[] = {
     ,
 #include "embedded/rewrite.js.inc"
     ,
+#include "embedded/layers.js.inc"
+    ,
 #include "embedded/main.js.inc"
 };
 

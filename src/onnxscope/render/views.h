@@ -20,6 +20,7 @@ void add_rewrite_view(Document& document, const Report& report, const ViewOption
 void add_machine_view(Document& document, const Report::Machine& machine);
 
 void add_findings_view(Document& document, const Report& report);
+void add_layers_view(Document& document, const Report& report, const ViewOptions& options);
 void add_sweep_view(Document& document, const Report::Sweep& sweep);
 
 // The table of report.groups.
@@ -27,6 +28,8 @@ void add_groups_view(Document& document, const Report& report, const ViewOptions
 
 // Of kernels where they are `timed`, and otherwise of nodes. Those that did not change are only counted.
 Document::Section changes_table(const std::vector<Report::Change>& changes, bool timed, const ViewOptions& options);
+// "1.5%", or "2.0e-07" for a small one.
+std::string error_text(double error);
 std::string verdict_text(const Word<ChangeVerdict>& verdict);
 
 inline constexpr size_t kUsualRows = 15;

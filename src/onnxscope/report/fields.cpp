@@ -24,6 +24,8 @@ class FieldList {
     object("sweep", report.sweep);
     object("comparison", report.comparison);
     list("candidates", report.candidates, kOmit);
+    object("layers", report.layers);
+    list("tensors", report.tensors, report.layers ? kKeep : kOmit);
     object("rewriting", report.rewriting);
     list("rewrites", report.rewrites, report.rewriting ? kKeep : kOmit);
     list("findings", report.findings, report.latency || report.sweep ? kKeep : kOmit);
@@ -444,6 +446,33 @@ class FieldList {
     field("tensor_bytes_after", &rewriting.tensor_bytes_after);
     list("operators", rewriting.operators);
     object("check", rewriting.check);
+  }
+
+  void of(Report::TensorError& tensor) {
+    field("name", &tensor.name);
+    field("node", &tensor.node);
+    field("label", &tensor.label);
+    field("op_type", &tensor.op_type);
+    field("nodes", &tensor.nodes);
+    field("relative_error", &tensor.relative_error);
+    field("own_error", &tensor.own_error);
+    field("max_abs_error", &tensor.max_abs_error);
+    field("cosine", &tensor.cosine);
+    field("mismatch", &tensor.mismatch, kNull);
+    field("own_mismatch", &tensor.own_mismatch, kNull);
+    field("anomaly", &tensor.anomaly, kNull);
+    field("reference_us", &tensor.reference_us);
+    field("candidate_us", &tensor.candidate_us);
+    field("unfused", &tensor.unfused);
+  }
+
+  void of(Report::Layers& layers) {
+    field("threshold", &layers.threshold);
+    field("first_parting", &layers.first_parting);
+    field("worst", &layers.worst);
+    field("first_nan", &layers.first_nan);
+    field("first_infinity", &layers.first_infinity);
+    field("first_overflow", &layers.first_overflow);
   }
 
   void of(Report::Comparison& comparison) {

@@ -92,6 +92,11 @@ void check_references(const Report& report) {
     require(!index || (*index >= 0 && *index < static_cast<int64_t>(size)),
             "the report refers to {} {}, which it lacks", what, index.value_or(0));
   };
+  if (const std::optional<Report::Layers>& layers = report.layers) {
+    for (const Report::Count position :
+         {layers->first_parting, layers->worst, layers->first_nan, layers->first_infinity, layers->first_overflow})
+      check(position, report.tensors.size(), "tensor");
+  }
   for (size_t i = 0; i < report.nodes.size(); ++i) {
     require(report.nodes[i].id == i, "the report's nodes are not in the order of their ids");
     check(report.nodes[i].parent, i, "the enclosing node");

@@ -290,6 +290,27 @@ struct Report {
     std::vector<Change> kernels;  // the largest changes first
   };
 
+  // A tensor that both candidates have, and the layer that ends in it. Nodes are the reference's.
+  struct TensorError {
+    std::string name;
+    int64_t node = 0;            // that makes it
+    std::vector<int64_t> nodes;  // all since the tensors before it
+    std::string label, op_type;  // of the chief among those
+    Measure relative_error;      // as it has accumulated
+    Measure own_error;           // where the layer is given the reference's inputs
+    Measure max_abs_error, cosine;
+    std::string mismatch, own_mismatch;  // why there is no figure
+    Word<Anomaly> anomaly;
+    Measure reference_us, candidate_us;
+    bool unfused = false;  // it lies inside a kernel, which was taken apart to find the cause of its error
+  };
+
+  // Positions among the tensors.
+  struct Layers {
+    double threshold = 0;  // the error at which tensors part
+    Count first_parting, worst, first_nan, first_infinity, first_overflow;
+  };
+
   struct Comparison {
     std::string host;
     int64_t samples = 0;  // of real inputs; 0 where they were made up
@@ -354,6 +375,8 @@ struct Report {
   std::vector<Module> modules;  // those whose class is known
   std::optional<Rewriting> rewriting;
   std::vector<Rewrite> rewrites;
+  std::optional<Layers> layers;
+  std::vector<TensorError> tensors;  // in the reference's order
 };
 
 }  // namespace onnxscope

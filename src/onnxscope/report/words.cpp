@@ -28,6 +28,8 @@ std::string_view spelling_of(ChangeVerdict verdict) {
   return word_at(verdict, {"worse", "better", "same", "noise", "added", "removed"});
 }
 
+std::string_view spelling_of(Anomaly anomaly) { return word_at(anomaly, {"nan", "infinity", "float16-overflow"}); }
+
 std::string_view spelling_of(DeviceKind device) { return word_at(device, {"cpu", "gpu"}); }
 
 std::string_view spelling_of(Conversion conversion) {

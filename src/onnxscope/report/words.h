@@ -30,12 +30,14 @@ enum class MatchBasis : uint8_t { kEngine, kTensor, kName, kIndex, kOrder, kNone
 enum class KernelBound : uint8_t { kCompute, kMemory, kOverhead };
 enum class RemovalReason : uint8_t { kFolded, kRemoved, kNotRun, kUnplaced };
 enum class ChangeVerdict : uint8_t { kWorse, kBetter, kSame, kNoise, kAdded, kRemoved };
+enum class Anomaly : uint8_t { kNan, kInfinity, kFloat16Overflow };
 
 std::string_view spelling_of(KernelRole role);
 std::string_view spelling_of(MatchBasis basis);
 std::string_view spelling_of(KernelBound bound);
 std::string_view spelling_of(RemovalReason reason);
 std::string_view spelling_of(ChangeVerdict verdict);
+std::string_view spelling_of(Anomaly anomaly);
 std::string_view spelling_of(DeviceKind device);
 std::string_view spelling_of(Conversion conversion);
 std::string_view spelling_of(TimeSource source);

@@ -78,7 +78,7 @@ function outputsCard(rows) {
 function comparisonCards(report) {
   const rows = labelled(report);
   const kernels = rows.map((row) => changesCard(`Kernels: from the reference to ${row.label}`, row.kernels));
-  return [objectionsCard(rows), speedupCard(rows), candidatesCard(rows), outputsCard(rows), kernels];
+  return [objectionsCard(rows), speedupCard(rows), candidatesCard(rows), outputsCard(rows), layersCards(report), kernels];
 }
 
 function comparisonSetting({ host, samples, rounds, disturbed_rounds }, candidates = []) {

@@ -7,7 +7,7 @@ const followSystem = () => theme.set(prefersDark.matches ? "dark" : "light");
 prefersDark.addEventListener("change", followSystem);
 followSystem();
 
-const items = new Items(report);
+const items = new Items(report.comparison ? {} : report);
 const cards = [
   findingsCard(report, items),
   warningsCard(report),
