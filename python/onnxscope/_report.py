@@ -27,6 +27,7 @@ class Report:
     diff: Any
     sweep: Any
     comparison: Any
+    layers: Any
     rewriting: Any
     dimensions: Table
     types: Table

@@ -30,7 +30,8 @@ def normal(seed, *shape):
 def cnn():
     text = "".join(
         f"""[c{i}a] a{i} = Conv<pads = [1, 1, 1, 1]>(x{i}, w{i}a) [r{i}a] b{i} = Relu(a{i})
-        [c{i}b] c{i} = Conv<pads = [1, 1, 1, 1]>(b{i}, w{i}b) [s{i}] d{i} = Add(c{i}, x{i}) [r{i}b] x{i + 1} = Relu(d{i})"""
+        [c{i}b] c{i} = Conv<pads = [1, 1, 1, 1]>(b{i}, w{i}b)
+        [s{i}] d{i} = Add(c{i}, x{i}) [r{i}b] x{i + 1} = Relu(d{i})"""
         for i in range(3)
     )
     weights = {f"w{i}{part}": normal(2 * i + (part == "a"), 16, 16, 3, 3) for i in range(3) for part in "ab"}
@@ -40,7 +41,8 @@ def cnn():
 def transformer():
     text = "".join(
         f"""[q{i}] q{i} = MatMul(x{i}, wq{i}) [k{i}] k{i} = MatMul(x{i}, wk{i}) [v{i}] v{i} = MatMul(x{i}, wv{i})
-        t{i} = Transpose<perm = [0, 2, 1]>(k{i}) s{i} = MatMul(q{i}, t{i}) p{i} = Softmax(s{i}) a{i} = MatMul(p{i}, v{i})
+        t{i} = Transpose<perm = [0, 2, 1]>(k{i}) s{i} = MatMul(q{i}, t{i})
+        p{i} = Softmax(s{i}) a{i} = MatMul(p{i}, v{i})
         [o{i}] o{i} = MatMul(a{i}, wo{i}) [bias{i}] b{i} = Add(o{i}, wbias{i}) r{i} = Add(b{i}, x{i})
         [norm{i}] x{i + 1} = LayerNormalization(r{i}, wnorm{i})"""
         for i in range(2)
@@ -172,7 +174,8 @@ def test_tensors_inside_functions_and_beside_subgraphs():
     text = """g (float[2, 4] x, bool c) => (float[2, 4] y) { [one] a = local.Layer(x, w) [two] b = local.Layer(a, v)
       y = If(c) <then_branch = t () => (float[2, 4] p) { p = Add(a, b) },
                  else_branch = e () => (float[2, 4] q) { q = Neg(a) }> }
-    <domain: "local", opset_import: ["" : 20]> Layer (x, w) => (y) { [product] p = MatMul(x, w) [squash] y = Tanh(p) }"""
+    <domain: "local", opset_import: ["" : 20]> Layer (x, w) => (y) {
+      [product] p = MatMul(x, w) [squash] y = Tanh(p) }"""
     model = model_of(text, w=normal(1, 4, 4), v=normal(2, 4, 4))
     report = onnxscope.compare([model, spoiled(model, "v")], engine="builtin", **QUICK)
     assert (

@@ -85,7 +85,14 @@ class PartBuilder {
     std::string exact = private_name(name, "exact");
     const std::string quantized = private_name(name, "quantized");
     add_copy(probe.quantizer, "quantizer", exact, quantized);
-    add_copy(probe.dequantizer, "dequantizer", quantized, result_name(probe.value));
+    const std::string rounded = private_name(name, "rounded");
+    add_copy(probe.dequantizer, "dequantizer", quantized, rounded);
+    // A sum of one term keeps the pair to one reader. Engines would remove an Identity.
+    NodeProto& sum = proto_.node.add();
+    sum.name = private_name(name, "sum");
+    sum.op_type = "Sum";
+    sum.input = {rounded};
+    sum.output = {result_name(probe.value)};
     if (is_shared(quantizer.outputs[0]))
       declare_port(proto_.output.add(), quantized, analysis_.fact(quantizer.outputs[0]).type);
     return exact;
