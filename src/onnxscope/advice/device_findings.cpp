@@ -1,10 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-
-#include <fmt/ranges.h>
 #include <map>
 #include <set>
+
 #include "onnxscope/advice/families.h"
 #include "onnxscope/base/text.h"
 

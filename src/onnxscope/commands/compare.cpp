@@ -18,6 +18,7 @@
 #include "onnxscope/format/wire_writer.h"
 #include "onnxscope/measure/diff.h"
 #include "onnxscope/measure/failure.h"
+#include "onnxscope/rewrite/rewrite.h"
 
 namespace onnxscope {
 namespace {
@@ -77,6 +78,16 @@ int64_t stored_bytes(const ComparedModel& model) {
   return static_cast<int64_t>(bytes);
 }
 
+// A part cannot end inside a call.
+std::vector<ComparedModel> with_functions_inlined(std::vector<ComparedModel> models) {
+  for (ComparedModel& model : models) {
+    if (model.graph->model().functions.empty()) continue;
+    const RewriteOptions only_inlining{.passes = std::vector<std::string>(), .inline_functions = true};
+    model.graph = std::make_shared<const Graph>(rewrite({model.graph, &model.graph->model()}, only_inlining).model);
+  }
+  return models;
+}
+
 // A gate that could not be judged does not pass.
 std::string objection_to(const Report::Candidate& row, const CompareOptions& options) {
   if (!options.fail_above && !options.tolerance) return "";
@@ -110,6 +121,7 @@ void judge_candidates(Report& report, const CompareOptions& options) {
 
 Report compare(const std::vector<ComparedModel>& models, const CompareOptions& options) {
   check_compare_options(models, options);
+  const std::vector<ComparedModel> runnable = options.layers ? with_functions_inlined(models) : models;
   const std::string& parameter = options.sweep.parameter;
   const std::vector<int64_t> swept = parameter.empty() ? std::vector<int64_t>{0} : values_to_sweep(options.sweep);
   const Engines engines = choose_engines(
@@ -131,7 +143,7 @@ Report compare(const std::vector<ComparedModel>& models, const CompareOptions& o
     require(entrants.size() == 2 || !options.layers,
             "layers are compared between two candidates, and there {}: give two models, or one with two engines",
             entrants.size() == 1 ? "is one" : fmt::format("are {}", entrants.size()));
-    if (std::optional<Error> failure = failure_of([&] { run_contest(report, models, entrants, here); })) {
+    if (std::optional<Error> failure = failure_of([&] { run_contest(report, runnable, entrants, here); })) {
       for (const Entrant& entrant : entrants)
         report.candidates.emplace_back(row_of(entrant, models, &entrant == entrants.data())).failure = failure->what();
       failures.push_back(std::move(*failure));

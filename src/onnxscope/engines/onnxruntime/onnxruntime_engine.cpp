@@ -7,6 +7,7 @@
 
 #include "onnxscope/base/os/cores.h"
 #include "onnxscope/base/os/memory.h"
+#include "onnxscope/base/text.h"
 #include "onnxscope/engines/driver/driver.h"
 #include "onnxscope/engines/driver/values.h"
 #include "onnxscope/engines/onnxruntime/habits.h"
@@ -25,7 +26,6 @@ namespace {
 DriverScript onnxruntime_script() {
   return {kOnnxruntime,
 #include "embedded/onnxruntime_driver.py.inc"
-#include "onnxscope/base/text.h"
           ,
           {"ORT_DISABLE_TELEMETRY=1"}};
 }
