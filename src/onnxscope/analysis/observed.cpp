@@ -4,9 +4,9 @@
 #include <map>
 #include <optional>
 #include <ranges>
+#include <set>
 #include <string>
 
-#include <set>
 #include "onnxscope/analysis/fitting.h"
 #include "onnxscope/base/error.h"
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <map>
 #include "onnxscope/analysis/twins.h"
 #include "onnxscope/base/statistics.h"
 #include "onnxscope/base/units.h"

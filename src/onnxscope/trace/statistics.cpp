@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <string_view>
 #include <utility>
 
-#include <map>
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/limits.h"
 

@@ -1,9 +1,11 @@
 #include "onnxscope/base/os/usage.h"
 
 #include <fmt/format.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -14,8 +16,6 @@
 #include <system_error>
 #include <utility>
 
-#include <sys/eventfd.h>
-#include <array>
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/os/cores.h"
 

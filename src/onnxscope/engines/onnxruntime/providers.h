@@ -1,9 +1,9 @@
 #pragma once
 
-#include <string_view>
-
 #include <span>
 #include <string>
+#include <string_view>
+
 #include "onnxscope/report/report.h"
 #include "onnxscope/trace/timeline.h"
 

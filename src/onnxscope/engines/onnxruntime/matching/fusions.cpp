@@ -1,9 +1,10 @@
 #include "onnxscope/engines/onnxruntime/matching/fusions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
-#include <fmt/format.h>
 #include "onnxscope/base/text.h"
 
 namespace onnxscope {
