@@ -33,6 +33,7 @@ add_room(commands)
 
 embed_text(onnxscope_engines ${PROJECT_SOURCE_DIR}/src/onnxscope/engines/driver/driver.py)
 embed_text(onnxscope_engines ${PROJECT_SOURCE_DIR}/src/onnxscope/engines/onnxruntime/onnxruntime_driver.py)
+embed_text(onnxscope_engines ${PROJECT_SOURCE_DIR}/src/onnxscope/engines/onnxruntime/onnxruntime_tools.py)
 embed_text(onnxscope_engines ${PROJECT_SOURCE_DIR}/src/onnxscope/engines/openvino/openvino_driver.py)
 file(GLOB page_files CONFIGURE_DEPENDS src/onnxscope/render/html/*)
 foreach(file IN LISTS page_files)

@@ -25,6 +25,7 @@ set(ONNXSCOPE_HEADERS
     commands/profile.h
     commands/sweep.h
     commands/trace.h
+    commands/tune.h
     engines/onnxruntime/options.h
     engines/onnxruntime/trace/reader.h
     format/data_type.h

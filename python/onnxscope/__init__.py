@@ -12,6 +12,7 @@ from onnxscope._machine import machine
 from onnxscope._profile import profile
 from onnxscope._report import Report
 from onnxscope._rewrite import rewrite
+from onnxscope._tune import tune
 
 if TYPE_CHECKING:
     from onnxscope import cost, runtime, trace
@@ -40,4 +41,5 @@ __all__ = [
     "rewrite",
     "runtime",
     "trace",
+    "tune",
 ]

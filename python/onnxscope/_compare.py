@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsFloat
 
 from onnxscope._core import profile as native
-from onnxscope._engines import File, OptLevel, Settings, as_text, onnxruntime_options
+from onnxscope._engines import File, OptLevel, Settings, as_text, engine_names, onnxruntime_options, thread_counts
 from onnxscope._inputs import Data, Dims, Shapes, Values, fraction_of, input_options, samples_of
 from onnxscope._report import Report
 
@@ -62,8 +62,8 @@ def compare(
         [models] if is_one_model else list(models),
         input_options(dims, shapes, values),
         data=samples_of(data),
-        engines=engine.replace(",", " ").split() if isinstance(engine, str) else list(engine or ()),
-        threads=list(threads) if isinstance(threads, Iterable) else [threads] if threads else [],
+        engines=engine_names(engine),
+        threads=thread_counts(threads),
         sweep=swept,
         sweep_values=list(swept_values),
         fail_above=fraction_of(fail_above),

@@ -14,6 +14,14 @@ def as_text(given: Settings) -> dict[str, str]:
     return {key: str(int(value) if isinstance(value, bool) else value) for key, value in (given or {}).items()}
 
 
+def engine_names(engine: str | Iterable[str] | None) -> list[str]:
+    return engine.replace(",", " ").split() if isinstance(engine, str) else list(engine or ())
+
+
+def thread_counts(threads: int | Iterable[int] | None) -> list[int]:
+    return list(threads) if isinstance(threads, Iterable) else [threads] if threads else []
+
+
 def onnxruntime_options(
     python: File | None,
     provider: str | Sequence[str] | None,

@@ -29,6 +29,7 @@ class Report:
     comparison: Any
     layers: Any
     rewriting: Any
+    tuning: Any
     dimensions: Table
     types: Table
     findings: Table

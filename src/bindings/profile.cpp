@@ -20,6 +20,7 @@
 #include "onnxscope/commands/compare.h"
 #include "onnxscope/commands/machine.h"
 #include "onnxscope/commands/outputs.h"
+#include "onnxscope/commands/tune.h"
 #include "onnxscope/measure/diff.h"
 #include "onnxscope/render/netron.h"
 
@@ -88,7 +89,13 @@ ErrorMetric metric_from(nb::handle function) {
   if (function.is_none()) return {};
   return [function](const std::vector<NamedValues>& reference, const std::vector<NamedValues>& candidate) {
     const nb::gil_scoped_acquire gil;
-    return static_cast<double>(nb::float_(function(outputs_to_python(reference), outputs_to_python(candidate))));
+    try {
+      return static_cast<double>(nb::float_(function(outputs_to_python(reference), outputs_to_python(candidate))));
+    } catch (nb::python_error& error) {
+      if (!error.matches(PyExc_KeyboardInterrupt)) throw;
+      error.restore();
+      fail(ErrorKind::kInterrupted, "interrupted");
+    }
   };
 }
 
@@ -120,6 +127,31 @@ Report compare_models(const nb::list& arguments, nb::handle inputs, const nb::kw
   return compare(models, options);
 }
 
+Report tune_model(nb::handle model, nb::handle inputs, const nb::kwargs& given) {
+  const TuneOptions options{
+      .inputs = input_options_from(inputs),
+      .data = samples_from(given["data"]),
+      .engines = option_of<std::vector<std::string>>(given, "engines"),
+      .threads = option_of<std::vector<int>>(given, "threads"),
+      .tolerance = option_of<std::optional<double>>(given, "tolerance"),
+      .metric = metric_from(given["metric"]),
+      .save = path_or_empty(given["save"]),
+      .budget_s = option_of<double>(given, "budget"),
+      .timeout_s = option_of<std::optional<double>>(given, "timeout"),
+      .onnxruntime = onnxruntime_options_from(given),
+      .engine_options = option_of<Settings>(given, "engine_options"),
+      .default_python = path_or_empty(given["default_python"]),
+  };
+  Report report;
+  with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable& operators) {
+    report = tune(graph, path, options, operators);
+  });
+  // The report is the answer to Ctrl-C. What another signal's handler raised is still to be raised.
+  if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) == 0) throw nb::python_error();
+  PyErr_Clear();
+  return report;
+}
+
 }  // namespace
 
 void bind_profile(nb::module_& core) {
@@ -127,6 +159,7 @@ void bind_profile(nb::module_& core) {
   nb::module_ module = core.def_submodule("profile");
   module.def("profile", profile_model);
   module.def("compare", compare_models);
+  module.def("tune", tune_model);
   module.def("diff", diff, WithoutGil());
   module.def("exceeds", exceeds);
   module.def("report_of_file", [](nb::handle name, nb::handle inputs) {

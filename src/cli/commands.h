@@ -7,6 +7,7 @@ namespace onnxscope::cli {
 Command inspect_command();
 Command cost_command();
 Command compare_command();
+Command tune_command();
 Command diff_command();
 Command machine_command();
 Command trace_command();

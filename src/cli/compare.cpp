@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <climits>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,7 +11,6 @@
 #include "cli/engine_options.h"
 #include "cli/input_options.h"
 #include "cli/output.h"
-#include "onnxscope/base/text.h"
 #include "onnxscope/commands/cost.h"
 
 namespace onnxscope::cli {
@@ -45,20 +42,14 @@ ExitStatus run_compare(const CompareArguments& arguments) {
 
 void add_contest_options(Command& command, CompareOptions& given) {
   using Text = const std::string&;
-  const auto take_engines = [&](Text text) {
-    for (const std::string_view name : words_between(text, ", ")) given.engines.push_back(lowercase(name));
-  };
-  const auto take_threads = [&](Text text) {
-    for (const std::string_view count : words_between(text, ", "))
-      given.threads.push_back(std::min<int64_t>(parse_integer(count), INT_MAX));
-  };
   command.options.insert(
       command.options.end(),
       {reading({"--data", "PATH", "Real inputs: an .npz file, or a folder of them or of test_data_set_N",
                 [&](Text text) { given.data = load_samples(text); }}),
        {"--engine", "NAME,NAME", "onnxruntime, openvino, builtin, or any that is installed; by default the first",
-        take_engines, true},
-       {"--threads", "N,N", "Each makes a candidate; by default, one thread for each core", take_threads, true},
+        appending_engines(given.engines), true},
+       {"--threads", "N,N", "Each makes a candidate; by default, one thread for each core",
+        appending_threads(given.threads), true},
        {"--sweep", "NAME=1,2,4", "Compare at each of these values of a dimension, or of threads",
         [&](Text text) { given.sweep = parse_sweep(text); }},
        {"--fail-above", "PERCENT", "Exit with 1 when a candidate is slower by more, beyond noise",

@@ -1,9 +1,12 @@
 #include "cli/engine_options.h"
 
+#include <algorithm>
+#include <climits>
 #include <map>
 #include <string>
 
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/text.h"
 
 namespace onnxscope::cli {
 namespace {
@@ -42,6 +45,19 @@ void add_onnxruntime_options(Command& command, OnnxruntimeOptions& given) {
 void add_openvino_option(Command& command, std::map<std::string, std::string>& given) {
   command.options.push_back(
       {"--engine-option", "KEY=VALUE", "One of OpenVINO's properties, or its DEVICE", setting_in(given), true});
+}
+
+std::function<void(const std::string&)> appending_engines(std::vector<std::string>& engines) {
+  return [&engines](const std::string& text) {
+    for (const std::string_view name : words_between(text, ", ")) engines.push_back(lowercase(name));
+  };
+}
+
+std::function<void(const std::string&)> appending_threads(std::vector<int>& threads) {
+  return [&threads](const std::string& text) {
+    for (const std::string_view count : words_between(text, ", "))
+      threads.push_back(std::min<int64_t>(parse_integer(count), INT_MAX));
+  };
 }
 
 SweepPlan parse_sweep(std::string_view text) {

@@ -11,6 +11,7 @@
 #include "onnxscope/commands/inspect.h"
 #include "onnxscope/commands/profile.h"
 #include "onnxscope/commands/trace.h"
+#include "onnxscope/commands/tune.h"
 #include "onnxscope/engines/onnxruntime/trace/reader.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/format/save.h"

@@ -25,7 +25,8 @@ void find_provider_fallback(FindingSearch& search) {
                           search.operators_among(kernels), search.evidence(kernels)),
               fmt::format("Replace these operators, or change their element types or opset, to ones that {} supports",
                           provider),
-              search.time_of(kernels), kernels});
+              search.time_of(kernels), kernels},
+             search.invocation().comparison_with_changed());
 }
 
 void find_expanded_operators(FindingSearch& search) {
@@ -46,7 +47,8 @@ void find_expanded_operators(FindingSearch& search) {
               fmt::format("The engine has no kernel for {}, and runs the steps that define it ({})",
                           fmt::join(operators, ", "), search.evidence(kernels)),
               "Export with an opset or an element type for which it has one, or try another provider or engine",
-              std::nullopt, kernels});
+              std::nullopt, kernels},
+             search.invocation().command("tune", {{"--engine", "any"}}));
 }
 
 void find_emulated_float16(FindingSearch& search) {
@@ -61,7 +63,8 @@ void find_emulated_float16(FindingSearch& search) {
               fmt::format("float16 is converted to float32 and back to be computed on this CPU ({})",
                           search.evidence(kernels)),
               "Run the float32 model on a CPU, or an int8 one where size matters",
-              inside ? std::nullopt : Report::Measure(search.time_of(kernels)), inside ? KernelPositions() : kernels});
+              inside ? std::nullopt : Report::Measure(search.time_of(kernels)), inside ? KernelPositions() : kernels},
+             search.invocation().inexact_tuning());
 }
 
 void find_layout_overhead(FindingSearch& search) {
@@ -73,14 +76,16 @@ void find_layout_overhead(FindingSearch& search) {
   if (!search.matters(time_us, 0.10)) return;
   const KernelPositions reorders =
       search.select([](const Report::Kernel& kernel) { return kernel.conversion == Conversion::kReorder; });
+  const bool by_engine = search.time_of(reorders) > time_us / 2 && !search.habits().against_reorders.empty();
   search.add({"layout-overhead",
               fmt::format("Data is only rearranged or converted by {} ({})", search.operators_among(kernels),
                           search.evidence(kernels)),
-              search.time_of(reorders) > time_us / 2
-                  ? std::string(search.habits().against_reorders)
-                  : "Keep one layout and one element type through the model: export it channels-first, and move "
-                    "transposes and casts of inputs and outputs to where the data is made",
-              time_us, kernels});
+              by_engine ? std::string(search.habits().against_reorders)
+                        : "Keep one layout and one element type through the model: export it channels-first, and move "
+                          "transposes and casts of inputs and outputs to where the data is made",
+              time_us, kernels},
+             by_engine ? search.invocation().command("tune", {{"--engine", "any"}})
+                       : search.invocation().comparison_with_changed());
 }
 
 }  // namespace onnxscope

@@ -19,6 +19,11 @@ void find_graph_faults(FindingSearch& search, const Analysis& analysis);
 void find_unfused_patterns(FindingSearch& search, const Analysis& analysis);  // which the one above includes
 void find_duplicate_weights(FindingSearch& search);
 
+// number_findings.cpp
+void find_quantized_in_float(FindingSearch& search, const Analysis& analysis);
+void find_denormal_weights(FindingSearch& search, const Analysis& analysis);
+void find_float_products(FindingSearch& search, const Analysis& analysis);
+
 // thread_findings.cpp
 void find_thread_faults(FindingSearch& search);
 

@@ -9,6 +9,7 @@
 
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
+#include "onnxscope/report/finding_text.h"
 
 namespace onnxscope {
 namespace {
@@ -19,7 +20,10 @@ constexpr double kMostProfilerUsPerCall = 5;
 }  // namespace
 
 FindingSearch::FindingSearch(Report& report, const EngineHabits& habits)
-    : report_(report), habits_(habits), blamed_(report.kernels.size()) {
+    : FindingSearch(report, habits, invocation_in(report)) {}
+
+FindingSearch::FindingSearch(Report& report, const EngineHabits& habits, Invocation invocation)
+    : report_(report), habits_(habits), invocation_(std::move(invocation)), blamed_(report.kernels.size()) {
   double calls = 0, profiled_us = 0;
   for (const Report::Kernel& kernel : report.kernels) {
     calls += kernel.calls;
@@ -73,7 +77,8 @@ std::string FindingSearch::operators_among(const KernelPositions& kernels) const
   return list_of(std::vector(names.begin(), names.end()), 5);
 }
 
-void FindingSearch::add(Report::Finding finding) {
+void FindingSearch::add(Report::Finding finding, std::string_view test) {
+  finding.remedy.append(kBeforeTest).append(test);
   if (is_disturbed() || only_launches_) finding.saving_us.reset();
   std::ranges::stable_sort(finding.kernels, std::greater(),
                            [&](int64_t position) { return kernel(position).median_us; });

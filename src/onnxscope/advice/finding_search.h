@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "onnxscope/advice/invocation.h"
 #include "onnxscope/base/function_ref.h"
 #include "onnxscope/engines/habits.h"
 #include "onnxscope/report/report.h"
@@ -16,6 +17,7 @@ using KernelPositions = std::vector<int64_t>;
 class FindingSearch {
  public:
   explicit FindingSearch(Report& report, const EngineHabits& habits = {});
+  FindingSearch(Report& report, const EngineHabits& habits, Invocation invocation);
 
   const Report& report() const { return report_; }
   const Report::Kernel& kernel(int64_t position) const { return report_.kernels[position]; }
@@ -23,6 +25,7 @@ class FindingSearch {
   bool is_disturbed() const { return report_.latency && report_.latency->disturbed; }
   bool is_blamed(int64_t position) const { return blamed_[position]; }
   const EngineHabits& habits() const { return habits_; }
+  const Invocation& invocation() const { return invocation_; }
 
   // Among those that no finding has blamed yet.
   KernelPositions select(FunctionRef<bool(const Report::Kernel&)> wanted) const;
@@ -37,11 +40,13 @@ class FindingSearch {
   // "Add, Cast and 3 more"
   std::string operators_among(const KernelPositions& kernels) const;
 
-  void add(Report::Finding finding);
+  // Its remedy will end with `test`, the command that measures what it gains.
+  void add(Report::Finding finding, std::string_view test);
 
  private:
   Report& report_;
   EngineHabits habits_;
+  Invocation invocation_;
   std::vector<bool> blamed_;
   double profiler_us_per_call_ = 0, scale_ = 1, total_us_ = 0;
   bool only_launches_ = false;  // so that any other kernel's time may be a wait for the device

@@ -3,21 +3,27 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <utility>
 
 #include "onnxscope/advice/families.h"
 #include "onnxscope/measure/disturbance.h"
 
 namespace onnxscope {
 
-void add_findings(Report& report, const EngineHabits& habits, const Analysis* analysis) {
-  FindingSearch search(report, habits);
+void add_findings(Report& report, const EngineHabits& habits, const Analysis* analysis, Invocation invocation) {
+  FindingSearch search(report, habits, std::move(invocation));
   find_provider_fallback(search);
   find_expanded_operators(search);
   find_emulated_float16(search);
-  if (analysis != nullptr) find_graph_faults(search, *analysis);
+  if (analysis != nullptr) {
+    find_quantized_in_float(search, *analysis);
+    find_denormal_weights(search, *analysis);
+    find_graph_faults(search, *analysis);
+  }
   find_layout_overhead(search);
   find_thread_faults(search);
   find_kernels_below_roof(search);
+  if (analysis != nullptr) find_float_products(search, *analysis);
   find_duplicate_weights(search);
   if (report.latency) {
     find_slow_first_run(search, *report.latency);

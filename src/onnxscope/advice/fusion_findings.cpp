@@ -99,10 +99,26 @@ std::map<NodeId, Occurrence> occurrences_of(const FusiblePattern& pattern, const
   return by_chief;
 }
 
+// On a CPU, fusing attention has lost as often as it has won: docs/benchmarks.md.
+std::string fusing_remedy(const FindingSearch& search, const FusiblePattern& pattern, int opset, bool is_usual,
+                          bool on_cpu) {
+  if (on_cpu && pattern.find == attention_at)
+    return "On a CPU a fused kernel is often no faster, so change the model only if a measurement says so";
+  const std::string engines_own = on_cpu ? "" : or_else(search.habits().to_fuse);
+  if (opset < pattern.first_opset) {
+    return fmt::format("Export with opset {} or later, so that it is one {} node{}", pattern.first_opset,
+                       pattern.fused_op_type, engines_own);
+  }
+  const bool can_be_formed = is_usual && pattern.find != attention_at;
+  return fmt::format("Make it one {} node{}{}", pattern.fused_op_type, can_be_formed ? ", as rewriting does" : "",
+                     engines_own);
+}
+
 void find_unfused(FindingSearch& search, const Analysis& analysis, const FusiblePattern& pattern) {
   const std::vector<int64_t> kernel_of = kernel_of_each_node(search.report(), *analysis.graph);
   std::set<int64_t> passes;  // over the data, apart from the products, which a fused kernel has to compute too
   int64_t places = 0;
+  int opset = 0;
   double saving_us = 0;
   std::string objection;
   for (const auto& [chief, found] : occurrences_of(pattern, analysis)) {
@@ -115,6 +131,7 @@ void find_unfused(FindingSearch& search, const Analysis& analysis, const Fusible
       all_us += search.time_of(search.kernel(position));
       dearest_us = std::max(dearest_us, search.time_of(search.kernel(position)));
     }
+    opset = found.chief->opset;
     places += all_us > 0 ? 1 : 0;
     saving_us += all_us - dearest_us;  // one pass remains
     if (objection.empty() && !found.objection.empty()) objection = ". It is not in the usual form: " + found.objection;
@@ -124,9 +141,10 @@ void find_unfused(FindingSearch& search, const Analysis& analysis, const Fusible
   search.add({std::string(pattern.kind),
               fmt::format("{} runs as separate steps in {} ({}){}", pattern.title, counted(places, "place"),
                           search.evidence(kernels), objection),
-              fmt::format("Export with opset {} or later, so that it is one {} node{}", pattern.first_opset,
-                          pattern.fused_op_type, or_else(search.habits().to_fuse)),
-              saving_us, kernels});
+              fusing_remedy(search, pattern, opset, objection.empty(),
+                            search.kernel(kernels.front()).device != DeviceKind::kGpu),
+              saving_us, kernels},
+             search.invocation().command("tune"));
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ void find_slow_first_run(FindingSearch& search, const Report::Latency& latency) 
   search.add({.kind = "slow-first-run",
               .message = fmt::format("The first run takes {}, {} times as long as a later one",
                                      time_text(*latency.first_run_us), number_text(*latency.first_run_us / steady_us)),
-              .remedy = "Run the model once at start-up, with inputs of the shapes that it will get"});
+              .remedy = "Run the model once at start-up, with inputs of the shapes that it will get"},
+             search.invocation().command("profile", {{"--warmup", "1"}}));
 }
 
 void find_noisy_measurement(FindingSearch& search, const Report::Latency& latency) {
@@ -23,7 +24,8 @@ void find_noisy_measurement(FindingSearch& search, const Report::Latency& latenc
   search.add({.kind = std::string(kNoisyMeasurement),
               .message = fmt::format("The middle half of {} spreads over {} of the median, so these times are rough",
                                      counted(latency.runs, "run"), percent_text(*latency.spread)),
-              .remedy = "Stop other programs, use fewer --threads than there are cores, or raise --warmup and --runs"});
+              .remedy = "Stop other programs, use fewer --threads than there are cores, or raise --warmup and --runs"},
+             search.invocation().command("profile", {{"--runs", std::to_string(3 * latency.runs)}}));
 }
 
 }  // namespace onnxscope

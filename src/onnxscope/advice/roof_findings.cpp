@@ -19,7 +19,7 @@ std::string below_roof_remedy(std::string_view op_type, bool memory_bound) {
     return "Make the channels of each group a multiple of 16, avoid dilation and very large windows, or try another "
            "--engine";
   }
-  if (contains_any(op_type, {"MatMul", "Gemm", "LSTM", "GRU", "RNN", "Einsum"})) {
+  if (contains_any(op_type, {"MatMul", "Gemm", "FullyConnected", "LSTM", "GRU", "RNN", "Einsum"})) {
     return "Give each call more rows (a larger batch, or several small products merged), or try another --engine";
   }
   return memory_bound ? "Apply it to a smaller tensor or along the last axis, or express it by operators that the "
@@ -59,7 +59,8 @@ void find_kernels_below_roof(FindingSearch& search) {
         {"below-roof",
          fmt::format("{} reaches {} of what the machine's {} allows ({})", op_type, percent_text(roof_us / time_us),
                      memory_bound ? "bandwidth" : "arithmetic", search.evidence(kernels)),
-         below_roof_remedy(op_type, memory_bound), saving_us, kernels});
+         below_roof_remedy(op_type, memory_bound), saving_us, kernels},
+        search.invocation().command("tune", {{"--engine", "any"}}));
   }
 }
 

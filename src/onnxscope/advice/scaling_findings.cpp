@@ -16,11 +16,13 @@ void find_slower_with_threads(FindingSearch& search, const Report::Sweep& sweep,
   const Report::Change change = compare_times(estimate_latency(*fastest), estimate_latency(reports.back()));
   if (change.verdict != ChangeVerdict::kWorse) return;
   const int64_t best = sweep.points[fastest - reports.begin()].value;
-  search.add({.kind = "more-threads-slower",
-              .message = fmt::format("A run takes {} on {} threads, and {} on {}", time_text(*change.after),
-                                     sweep.points.back().value, time_text(*change.before), best),
-              .remedy = fmt::format("Use --threads {}", best),
-              .saving_us = *change.after - *change.before});
+  search.add(
+      {.kind = "more-threads-slower",
+       .message = fmt::format("A run takes {} on {} threads, and {} on {}", time_text(*change.after),
+                              sweep.points.back().value, time_text(*change.before), best),
+       .remedy = fmt::format("Use --threads {}", best),
+       .saving_us = *change.after - *change.before},
+      search.invocation().command("compare", {{"--threads", fmt::format("{},{}", sweep.points.back().value, best)}}));
 }
 
 // Kernels that take much longer at the last point than they would by scaling in proportion from the first.
@@ -43,14 +45,18 @@ void find_poor_scaling(FindingSearch& search, const Report::Sweep& sweep, const 
     saving_us += after_us - ideal_us;
   }
   if (!search.matters(saving_us, 0.05)) return;
-  search.add({"stops-scaling",
-              fmt::format("From {}={} to {}, some kernels go from {} to {}, where {} would be in proportion ({})",
-                          sweep.parameter, sweep.points.front().value, sweep.points.back().value, time_text(first_us),
-                          time_text(last_us), time_text(last_us - saving_us), search.evidence(kernels)),
-              threads
-                  ? "Give them more work with a larger batch, or serve several requests at once on fewer threads each"
-                  : fmt::format("Split the input into pieces with a smaller {}", sweep.parameter),
-              saving_us, kernels});
+  search.add(
+      {"stops-scaling",
+       fmt::format("From {}={} to {}, some kernels go from {} to {}, where {} would be in proportion ({})",
+                   sweep.parameter, sweep.points.front().value, sweep.points.back().value, time_text(first_us),
+                   time_text(last_us), time_text(last_us - saving_us), search.evidence(kernels)),
+       threads ? "Give them more work with a larger batch, or serve several requests at once on fewer threads each"
+               : fmt::format("Split the input into pieces with a smaller {}", sweep.parameter),
+       saving_us, kernels},
+      search.invocation().command(
+          "compare",
+          {{"--sweep", fmt::format("{}={},{}", sweep.parameter, sweep.points.front().value, sweep.points.back().value)},
+           {"--dim", ""}}));
 }
 
 }  // namespace

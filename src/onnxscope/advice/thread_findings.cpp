@@ -25,7 +25,8 @@ void find_single_threaded(FindingSearch& search, double threads) {
               fmt::format("Only one of {} threads works on {} ({})", threads, search.operators_among(kernels),
                           search.evidence(kernels)),
               "Use operators that the engine runs in parallel, or serve several requests at once with --threads 1 each",
-              saving_us, kernels});
+              saving_us, kernels},
+             search.invocation().command("compare", {{"--threads", fmt::format("{},1", threads)}}));
 }
 
 double waiting_us(const Report::Kernel& kernel) {
@@ -43,9 +44,9 @@ void find_uneven_threads(FindingSearch& search) {
   search.add({"uneven-threads",
               fmt::format("Threads wait {} for each other in {} ({})", time_text(waited_us),
                           search.operators_among(kernels), search.evidence(kernels)),
-              "Free the cores of other work, or use a number of threads that divides the batch or the channels: "
-              "--sweep threads=1,2,4 compares them",
-              waited_us / 2, kernels});  // those who wait would take over half of what is left
+              "Free the cores of other work, or use a number of threads that divides the batch or the channels",
+              waited_us / 2, kernels},  // those who wait would take over half of what is left
+             search.invocation().command("tune", {{"--threads", ""}}));
 }
 
 }  // namespace
@@ -58,7 +59,9 @@ void find_thread_faults(FindingSearch& search) {
     search.add(
         {.kind = "too-many-threads",
          .message = fmt::format("{} threads take turns on {}", threads, counted(report.machine->threads, "core")),
-         .remedy = fmt::format("Use --threads {}", report.machine->threads)});
+         .remedy = fmt::format("Use --threads {}", report.machine->threads)},
+        search.invocation().command("compare",
+                                    {{"--threads", fmt::format("{},{}", threads, report.machine->threads)}}));
     return;
   }
   if (search.is_disturbed()) return;

@@ -88,7 +88,7 @@ class Contest {
       contenders_.push_back({&entrant, row_of(entrant, models, contenders_.empty())});
   }
 
-  void run() {
+  void run(Profiles profiles) {
     const int64_t start_ns = now_ns();
     open_all();
     const double opening_s = static_cast<double>(now_ns() - start_ns) / 1e9;
@@ -97,7 +97,9 @@ class Contest {
     time_in_turns(opening_s);
     if (std::ranges::all_of(contenders_, [](const Contender& contender) { return contender.failure.has_value(); }))
       throw reference().failure->in_file(models_[0].path.native());
-    for (Contender& contender : contenders_) trace(contender);
+    for (Contender& contender : contenders_) {
+      if (profiles == Profiles::kWanted) trace(contender);
+    }
     write_report();
     if (options_.layers) compare_layers();
   }
@@ -118,7 +120,7 @@ class Contest {
                                  .override_initializers = inputs_.overrides_initializers(entrant.model),
                                  .operators = models_[entrant.model].operators,
                                  .kernels = options_.kernels,
-                                 .onnxruntime = options_.onnxruntime});
+                                 .onnxruntime = entrant.onnxruntime.value_or(options_.onnxruntime)});
   }
 
   // Returns the microseconds to the first result.
@@ -184,13 +186,8 @@ class Contest {
     for (size_t i = 0; i < contenders_.size(); ++i) {
       if (contenders_[i].failure) continue;
       agreements[i].report_in(contenders_[i].row, warnings_);
-      if (options_.metric && i > 0) take_metric(contenders_[i].row, options_.metric(outputs[0], outputs[i]));
+      if (options_.metric && i > 0) report_metric(contenders_[i].row, options_.metric(outputs[0], outputs[i]));
     }
-  }
-
-  static void take_metric(Report::Candidate& row, double error) {
-    row.relative_error = std::isfinite(error) ? Report::Measure(error) : std::nullopt;
-    row.mismatch = row.relative_error ? "" : fmt::format("the metric gives {}", error);
   }
 
   void time_in_turns(double opening_s) {
@@ -222,24 +219,13 @@ class Contest {
   }
 
   void take_standing(Contender& contender, const Standing& standing) {
-    Report::Candidate& row = contender.row;
+    report_standing(contender.row, standing);
     contender.disturbed = standing.rests_on_disturbed_turns;
-    row.runs = standing.runs;
-    row.median_us = standing.median_us;
-    if (standing.rests_on_disturbed_turns) {
-      warnings_.push_back(
-          {std::string(kDisturbedMeasurement),
-           "other work held the candidates up in most rounds. They took turns under it, so their speed-ups "
-           "are those on a busy machine, and their times are too high"});
-    }
-    if (!standing.log_speedup) return;
-    const auto [centre, margin] = *standing.log_speedup;
-    row.speedup = std::exp(centre);
-    row.verdict = ChangeVerdict::kNoise;
-    if (!margin) return;
-    row.speedup_low = std::exp(centre - *margin);
-    row.speedup_high = std::exp(centre + *margin);
-    row.verdict = verdict_on_ratio(1 / *row.speedup_high, 1 / *row.speedup_low);
+    if (!contender.disturbed) return;
+    warnings_.push_back(
+        {std::string(kDisturbedMeasurement),
+         "other work held the candidates up in most rounds. They took turns under it, so their speed-ups "
+         "are those on a busy machine, and their times are too high"});
   }
 
   void count_rounds(std::span<const Player> players) {
@@ -257,11 +243,9 @@ class Contest {
     if (contender.failure) return;
     announce("Profiling " + contender.row.label);
     const std::optional<Error> failure = failure_of([&] {
-      Report traced = cost_report(workload_of(contender).analysis, {});
       const ContentionMeter meter(contender.session->process());
-      const TracedRuns runs = trace_runs(*contender.session, workload_of(contender),
-                                         {.runs = kTracingBudget.runs_of(*contender.row.median_us)});
-      add_traced_runs(traced, *contender.session, runs, workload_of(contender).analysis);
+      Report traced =
+          traced_report(*contender.session, workload_of(contender), kTracingBudget.runs_of(*contender.row.median_us));
       contender.disturbed |= sign_of_load(meter.read(), contender.entrant->threads).has_value();
       scale_kernels_to(traced, *contender.row.median_us);
       contender.traced = std::move(traced);
@@ -332,6 +316,12 @@ class Contest {
 
 }  // namespace
 
+Report traced_report(Session& session, const Workload& workload, int64_t runs) {
+  Report traced = cost_report(workload.analysis, {});
+  add_traced_runs(traced, session, trace_runs(session, workload, {.runs = runs}), workload.analysis);
+  return traced;
+}
+
 Report::Candidate row_of(const Entrant& entrant, std::span<const ComparedModel> models, bool is_reference) {
   return {.label = entrant.label,
           .model = models[entrant.model].path.native(),
@@ -340,8 +330,8 @@ Report::Candidate row_of(const Entrant& entrant, std::span<const ComparedModel> 
 }
 
 void run_contest(Report& report, std::span<const ComparedModel> models, std::span<const Entrant> entrants,
-                 const CompareOptions& options) {
-  Contest(report, models, entrants, options).run();
+                 const CompareOptions& options, Profiles profiles) {
+  Contest(report, models, entrants, options).run(profiles);
 }
 
 }  // namespace onnxscope

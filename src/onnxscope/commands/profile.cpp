@@ -1,5 +1,8 @@
 #include "onnxscope/commands/profile.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -112,6 +115,33 @@ void take_output_shapes(Report::Model& model, const Graph& graph, const OutputSh
   }
 }
 
+Invocation invocation_of(const Path& path, const ProfileOptions& options) {
+  const OnnxruntimeOptions& own = options.onnxruntime;
+  Invocation invocation{path.native(),
+                        {{"--data", options.data ? options.data->origin.native() : ""},
+                         {"--engine", options.engine},
+                         {"--threads", options.threads > 0 ? std::to_string(options.threads) : ""},
+                         {"--python", own.python.native()},
+                         {"--provider", own.provider},
+                         {"--opt-level", own.opt_level}}};
+  const auto add = [&](const char* flag, const std::string& name, const auto& value) {
+    invocation.options.push_back({flag, fmt::format("{}={}", name, value)});
+  };
+  for (const auto& [name, size] : options.inputs.dims) add("--dim", name, size);
+  for (const auto& [name, shape] : options.inputs.shapes)
+    add("--shape", name, fmt::format("[{}]", fmt::join(shape, ",")));
+  for (const auto& [name, value] : options.inputs.values) {
+    const bool is_number = value.size() == 1 && (is_floating(value.type()) || is_integer(value.type()));
+    add("--value", name, is_number ? fmt::to_string(value.double_at(0)) : "@FILE.npy");
+  }
+  for (const auto& [key, value] : own.provider_options) add("--provider-option", key, value);
+  for (const auto& [key, value] : own.session_options) add("--session-option", key, value);
+  for (const auto& [key, value] : options.engine_options) add("--engine-option", key, value);
+  for (const Path& library : own.custom_op_libraries)
+    invocation.options.push_back({"--custom-op-library", library.native()});
+  return invocation;
+}
+
 ProfileOptions at_sweep_point(ProfileOptions options, int64_t value) {
   const std::string parameter = std::exchange(options.sweep, {}).parameter;
   if (parameter == SweepPlan::kThreads) {
@@ -180,7 +210,7 @@ Report profile(const std::shared_ptr<const Graph>& graph, const Path& path, cons
   report.machine = options.machine ? *options.machine : this_machine_for(report);
   apply_roofline(report);
   mark_duplicate_weights(report, workload.analysis);
-  add_findings(report, engine->habits(), &workload.analysis);
+  add_findings(report, engine->habits(), &workload.analysis, invocation_of(path, options));
   if (!options.perfetto.empty()) write_file(options.perfetto, to_perfetto(traced.recording.timeline));
   return report;
 }

@@ -14,27 +14,6 @@
 namespace onnxscope {
 namespace {
 
-constexpr double kRoundingError = 1e-4, kCoarseRoundingError = 1e-2;
-constexpr double kTimesOwnNoise = 3;
-
-// Where tensors have few bits, a difference in the last place of a float32 can become one in theirs.
-double usual_tolerance(const Analysis& analysis) {
-  const auto is_coarse = [&](const Node& node) {
-    const DataType type = node.has_output(0) ? analysis.fact(node.outputs[0]).type : DataType::kUndefined;
-    return (is_floating(type) && bit_width(type) <= 16) || node.op_type.ends_with("QuantizeLinear");
-  };
-  return std::ranges::any_of(analysis.graph->nodes(), is_coarse) ? kCoarseRoundingError : kRoundingError;
-}
-
-// Doubling keeps the sums and multiples that sizes must be of each other. Nothing where no size was assumed.
-std::optional<InputOptions> at_other_sizes(InputOptions given, const Inputs& first) {
-  if (std::ranges::none_of(first.dimensions, &InputDimension::assumed)) return std::nullopt;
-  for (const InputDimension& dimension : first.dimensions) {
-    if (dimension.assumed) given.dims[dimension.name] = 2 * dimension.value;
-  }
-  return given;
-}
-
 class RewriteChecker {
  public:
   RewriteChecker(std::shared_ptr<const Graph> reference, const InputOptions& given, const RewriteCheckOptions& options)
@@ -99,7 +78,7 @@ class RewriteChecker {
                                          "with random operators, so the check allows for that",
                                          noise)});
     }
-    return std::max(usual_tolerance(analysis()), kTimesOwnNoise * noise);
+    return error_of_rounding(analysis(), noise);
   }
 
   std::shared_ptr<const Graph> reference_;

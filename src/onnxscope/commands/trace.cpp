@@ -54,7 +54,7 @@ Report trace_report(const Timeline& timeline, const TraceOptions& options) {
   report.engine = engine_of_trace(timeline);
   report.machine = options.machine;
   apply_roofline(report);
-  add_findings(report, kOnnxruntimeHabits, analysis ? &*analysis : nullptr);
+  add_findings(report, onnxruntime_habits(), analysis ? &*analysis : nullptr, invocation_in(report));
   if (!options.filters.empty()) filter_kernels(report, options.filters);
   return report;
 }

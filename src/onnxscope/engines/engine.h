@@ -62,6 +62,8 @@ class Session {
 
   // Its threads may be unknown until it has traced.
   virtual Report::Engine description() const = 0;
+  // Python that needs only the engine, opens the file `model` with this session's settings, and defines `run(inputs)`.
+  virtual std::string python_code(const Path& model) = 0;
   virtual double startup_us() const = 0;
   // The most that opening and running it has added to the resident memory of its process. Ask before tracing.
   virtual Report::Count peak_resident_bytes() const = 0;

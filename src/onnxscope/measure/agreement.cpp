@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "onnxscope/measure/common_inputs.h"
@@ -45,6 +46,24 @@ void Agreement::report_in(Report::Candidate& row, std::vector<Warning>& warnings
                                                            counterparts_[i], names_[i])});
   }
   if (!row.mismatch.empty()) row.relative_error.reset();
+}
+
+void report_metric(Report::Candidate& row, double error) {
+  row.relative_error = std::isfinite(error) ? Report::Measure(error) : std::nullopt;
+  row.mismatch = row.relative_error ? "" : fmt::format("the metric gives {}", error);
+}
+
+bool rounds_coarsely(const Analysis& analysis) {
+  return std::ranges::any_of(analysis.graph->nodes(), [&](const Node& node) {
+    const DataType type = node.has_output(0) ? analysis.fact(node.outputs[0]).type : DataType::kUndefined;
+    return (is_floating(type) && bit_width(type) <= 16) || node.op_type.ends_with("QuantizeLinear");
+  });
+}
+
+// Where tensors have few bits, a difference in the last place of a float32 can become one in theirs.
+double error_of_rounding(const Analysis& analysis, double noise) {
+  constexpr double kFine = 1e-4, kCoarse = 1e-2, kTimesOwnNoise = 3;
+  return std::max(rounds_coarsely(analysis) ? kCoarse : kFine, kTimesOwnNoise * noise);
 }
 
 }  // namespace onnxscope

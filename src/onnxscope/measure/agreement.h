@@ -27,4 +27,13 @@ class Agreement {
   std::vector<OutputErrorSum> sums_;
 };
 
+// Puts the user's own measure in place of the relative error.
+void report_metric(Report::Candidate& row, double error);
+
+// Whether any of its tensors is quantised, or a float of 16 bits or fewer.
+bool rounds_coarsely(const Analysis& analysis);
+
+// The error up to which another way of computing a model keeps its results. `noise` is how far it differs from itself.
+double error_of_rounding(const Analysis& analysis, double noise);
+
 }  // namespace onnxscope

@@ -82,6 +82,7 @@ void play_sitting(std::span<Player> players, const TurnPlan& plan, bool is_last,
     for (Player* player : order) {
       if (!player->failure) player->failure = failure_of([&] { player->turns.push_back(play(*player)); });
     }
+    if (plan.is_settled != nullptr && rounds > kFewestRounds && plan.is_settled(players)) return;
     Progress least = Progress::kNarrow;
     for (const Player& player : players) least = std::min(least, progress_of(player, players.front(), plan.threshold));
     const bool time_is_up =
@@ -103,6 +104,19 @@ Standing standing_of(const Player& player, const Player& first) {
   Interval& interval = standing.log_speedup.emplace(trimmed_mean(paired.log_ratios));
   if (interval.margin && &player != &first) interval.margin = with_session_margin(*interval.margin, player);
   return standing;
+}
+
+void report_standing(Report::Candidate& row, const Standing& standing) {
+  row.runs = standing.runs;
+  row.median_us = standing.median_us;
+  if (!standing.log_speedup) return;
+  const auto [centre, margin] = *standing.log_speedup;
+  row.speedup = std::exp(centre);
+  row.verdict = ChangeVerdict::kNoise;
+  if (!margin) return;
+  row.speedup_low = std::exp(centre - *margin);
+  row.speedup_high = std::exp(centre + *margin);
+  row.verdict = verdict_on_ratio(1 / *row.speedup_high, 1 / *row.speedup_low);
 }
 
 void take_turns(std::span<Player> players, const TurnPlan& plan, FunctionRef<Session*(size_t position)> renew,

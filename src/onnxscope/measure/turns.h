@@ -47,6 +47,9 @@ struct Standing {
 // The player must have had a turn.
 Standing standing_of(const Player& player, const Player& first);
 
+// Fills in the row's time, speed-up and verdict.
+void report_standing(Report::Candidate& row, const Standing& standing);
+
 struct TurnPlan {
   double seconds = 0;  // after which no further round starts, once there have been a few
   // A slowdown, as a fraction, that an interval should come to lie on one side of. It may take `patient_seconds` to get
@@ -54,6 +57,7 @@ struct TurnPlan {
   std::optional<double> threshold;
   double patient_seconds = 0;
   int sittings = 1;
+  bool (*is_settled)(std::span<const Player>) = nullptr;  // ends a sitting early
 };
 
 // Plays rounds until every interval is narrow, or the time is up. `renew` gives the player at that position a new, warm

@@ -1,5 +1,7 @@
 #include "onnxscope/measure/workload.h"
 
+#include <algorithm>
+
 #include "onnxscope/analysis/fitting.h"
 #include "onnxscope/analysis/made_up_inputs.h"
 #include "onnxscope/base/os/input_file.h"
@@ -26,6 +28,15 @@ Workload prepare_workload(const std::shared_ptr<const Graph>& graph, const Input
   for (const auto& [id, fact] : analysis.inputs.concrete)
     workload.inputs.emplace(graph->value(id).name, maker.make(id));
   return workload;
+}
+
+// Doubling keeps the sums and multiples that sizes must be of each other.
+std::optional<InputOptions> at_other_sizes(InputOptions given, const Inputs& first) {
+  if (std::ranges::none_of(first.dimensions, &InputDimension::assumed)) return std::nullopt;
+  for (const InputDimension& dimension : first.dimensions) {
+    if (dimension.assumed) given.dims[dimension.name] = 2 * dimension.value;
+  }
+  return given;
 }
 
 }  // namespace onnxscope

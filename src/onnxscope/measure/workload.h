@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "onnxscope/analysis/analysis.h"
 #include "onnxscope/base/file.h"
@@ -22,5 +23,8 @@ void require_weights(const ModelProto& model, const Path& path);
 // Makes up the inputs that were not given, the same each time, to suit the graph and their names.
 Workload prepare_workload(const std::shared_ptr<const Graph>& graph, const InputOptions& options,
                           const OperatorTable& operators);
+
+// `given`, with twice each size that was assumed for `first`. Nothing where none was.
+std::optional<InputOptions> at_other_sizes(InputOptions given, const Inputs& first);
 
 }  // namespace onnxscope

@@ -15,14 +15,6 @@ using Candidate = Report::Candidate;
 
 constexpr size_t kKernelsPerCandidate = 5;
 
-std::string times_text(double ratio) { return number_text(ratio) + "×"; }
-
-std::string interval_text(const Candidate& row) {
-  return row.speedup_low && row.speedup_high
-             ? fmt::format("{} to {}", number_text(*row.speedup_low), number_text(*row.speedup_high))
-             : "";
-}
-
 // With its place in a sweep.
 std::string full_label(const Report& report, const Candidate& row) {
   return row.sweep_value ? fmt::format("{} at {}={}", row.label, report.comparison->sweep_parameter, *row.sweep_value)
@@ -40,17 +32,6 @@ std::string common_engine_line(const Report& report) {
     if (common->threads != row.threads) common->threads.reset();
   }
   return blank_or(common, engine_line);
-}
-
-std::string inputs_line(const Report& report) {
-  const int64_t samples = report.comparison->samples;
-  std::vector<std::string> shapes;
-  if (report.model && report.comparison->sweep_parameter.empty()) {
-    for (const Report::Value& input : folded_values(report.model->inputs))
-      shapes.push_back(input.name + " " + shape_text(input.shape));
-  }
-  return fmt::format("{}{}{}{}", samples == 0 ? "made up" : counted(samples, "sample"),
-                     samples > 1 ? ", timed on the first" : "", shapes.empty() ? "" : ": ", list_of(shapes, 3));
 }
 
 std::string turns_line(const Report::Comparison& comparison) {
@@ -138,6 +119,25 @@ Document::Section outputs_table(const Report& report, const ViewOptions& options
 }
 
 }  // namespace
+
+std::string times_text(double ratio) { return number_text(ratio) + "×"; }
+
+std::string interval_text(const Candidate& row) {
+  return row.speedup_low && row.speedup_high
+             ? fmt::format("{} to {}", number_text(*row.speedup_low), number_text(*row.speedup_high))
+             : "";
+}
+
+std::string inputs_line(const Report& report) {
+  const int64_t samples = report.comparison->samples;
+  std::vector<std::string> shapes;
+  if (report.model && report.comparison->sweep_parameter.empty()) {
+    for (const Report::Value& input : folded_values(report.model->inputs))
+      shapes.push_back(input.name + " " + shape_text(input.shape));
+  }
+  return fmt::format("{}{}{}{}", samples == 0 ? "made up" : counted(samples, "sample"),
+                     samples > 1 ? ", timed on the first" : "", shapes.empty() ? "" : ": ", list_of(shapes, 3));
+}
 
 std::string error_text(double error) {
   if (error == 0) return "0";

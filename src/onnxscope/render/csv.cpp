@@ -31,6 +31,8 @@ std::string csv_cell(const std::string& text) {
 
 std::string csv_cell(const Report::Extents& shape) { return shape ? csv_cell(shape_text(shape)) : ""; }
 
+std::string csv_cell(const std::vector<std::string>& words) { return csv_cell(fmt::to_string(fmt::join(words, " "))); }
+
 template <class T>
 std::string csv_cell(const T& value) {
   if constexpr (requires { value.has_value(); }) {

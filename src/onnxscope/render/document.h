@@ -12,6 +12,7 @@ namespace onnxscope {
 struct Document {
   struct Line {
     std::string label, text;
+    bool is_command = false;  // to be copied, so it is neither wrapped nor shortened
   };
 
   struct Column {
@@ -29,6 +30,9 @@ struct Document {
     std::vector<Column> columns;
     std::vector<std::vector<std::string>> rows;
     std::vector<std::string> notes;
+    std::vector<std::string> code;  // lines, which stay as they are
+
+    bool empty() const { return lines.empty() && rows.empty() && notes.empty() && code.empty(); }
   };
 
   std::vector<Section> sections;

@@ -43,6 +43,8 @@ constexpr std::string_view kPageScripts[] = {
     ,
 #include "embedded/layers.js.inc"
     ,
+#include "embedded/tune.js.inc"
+    ,
 #include "embedded/main.js.inc"
 };
 

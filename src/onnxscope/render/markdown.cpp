@@ -43,16 +43,20 @@ std::string render_markdown(const Report& report, const ViewOptions& view) {
   std::string out;
   const auto add_block = [&](const std::string& block) { out += (out.empty() ? "" : "\n") + block; };
   for (const Document::Section& section : document.sections) {
-    if (section.lines.empty() && section.rows.empty() && section.notes.empty()) continue;
+    if (section.empty()) continue;
     if (!section.heading.empty()) add_block(fmt::format("### {}\n", markdown_text(section.heading)));
     std::string list;
-    for (const auto& [label, text] : section.lines) {
-      list += label.empty() ? fmt::format("  {}\n", markdown_text(text))
-                            : fmt::format("- **{}** {}\n", markdown_text(label), markdown_text(text));
+    for (const auto& [label, text, is_command] : section.lines) {
+      list += is_command      ? fmt::format("\n      {}\n\n", printable(text))
+              : label.empty() ? fmt::format("  {}\n", markdown_text(text))
+                              : fmt::format("- **{}** {}\n", markdown_text(label), markdown_text(text));
     }
     if (!list.empty()) add_block(list);
     if (!section.rows.empty()) add_block(markdown_table(section));
     for (const std::string& note : section.notes) add_block(markdown_text(note) + '\n');
+    std::string code;  // indented, since a fence could be closed from inside
+    for (const std::string& line : section.code) code += fmt::format("    {}\n", printable(line));
+    if (!code.empty()) add_block(code);
   }
   return out;
 }

@@ -27,12 +27,13 @@ class TerminalPage {
 
   std::string write(const Document& document) && {
     for (const Document::Section& section : document.sections) {
-      if (section.lines.empty() && section.rows.empty() && section.notes.empty()) continue;
+      if (section.empty()) continue;
       if (!out_.empty()) out_ += '\n';
       if (!section.heading.empty()) out_ += styled(kBold, printable(section.heading)) + '\n';
       write_lines(section.lines);
       if (!section.rows.empty()) write_table(section);
       for (const std::string& note : section.notes) out_ += styled(kFaint, wrapped(printable(note), 0)) + '\n';
+      for (const std::string& line : section.code) out_ += printable(line) + '\n';
     }
     return std::move(out_);
   }
@@ -65,7 +66,7 @@ class TerminalPage {
     for (const Document::Line& line : lines) {
       const std::string label = printable(line.label);
       out_ += styled(kBold, label) + std::string(indent - text_width(label), ' ') +
-              wrapped(printable(line.text), indent) + '\n';
+              (line.is_command ? "$ " + printable(line.text) : wrapped(printable(line.text), indent)) + '\n';
     }
   }
 

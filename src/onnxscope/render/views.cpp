@@ -12,6 +12,10 @@ namespace onnxscope {
 
 Document document_of(const Report& report, const ViewOptions& options) {
   Document document;
+  if (report.tuning && report.comparison) {
+    add_tune_view(document, report, options);
+    return document;
+  }
   if (report.command == "inspect") {
     add_inspect_view(document, report, options);
   } else if (report.rewriting) {

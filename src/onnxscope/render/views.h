@@ -16,6 +16,7 @@ void add_cost_view(Document& document, const Report& report, const ViewOptions& 
 void add_timing_view(Document& document, const Report& report, const ViewOptions& options);
 void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptions& options);
 void add_compare_view(Document& document, const Report& report, const ViewOptions& options);
+void add_tune_view(Document& document, const Report& report, const ViewOptions& options);
 void add_rewrite_view(Document& document, const Report& report, const ViewOptions& options);
 void add_machine_view(Document& document, const Report::Machine& machine);
 
@@ -30,6 +31,11 @@ void add_groups_view(Document& document, const Report& report, const ViewOptions
 Document::Section changes_table(const std::vector<Report::Change>& changes, bool timed, const ViewOptions& options);
 // "1.5%", or "2.0e-07" for a small one.
 std::string error_text(double error);
+// "1.52×", and "1.48 to 1.56".
+std::string times_text(double ratio);
+std::string interval_text(const Report::Candidate& row);
+// "8 samples, timed on the first: x 1×3"
+std::string inputs_line(const Report& report);
 std::string verdict_text(const Word<ChangeVerdict>& verdict);
 
 inline constexpr size_t kUsualRows = 15;

@@ -23,6 +23,7 @@ class FieldList {
     object("diff", report.diff);
     object("sweep", report.sweep);
     object("comparison", report.comparison);
+    object("tuning", report.tuning);
     list("candidates", report.candidates, kOmit);
     object("layers", report.layers);
     list("tensors", report.tensors, report.layers ? kKeep : kOmit);
@@ -412,8 +413,32 @@ class FieldList {
     field("file_bytes", &candidate.file_bytes);
     field("failure", &candidate.failure, kNull);
     field("objection", &candidate.objection, kNull);
+    field("remedies", &candidate.remedies, candidate.outcome.empty() ? kOmit : kKeep);
+    field("outcome", &candidate.outcome, kOmit);
     list("outputs", candidate.outputs);
     list("kernels", candidate.kernels);
+  }
+
+  void of(Report::Tuning& tuning) {
+    field("best", &tuning.best);
+    field("engine", &tuning.engine);
+    field("remedies", &tuning.remedies);
+    list("changes", tuning.changes);
+    field("speedup", &tuning.speedup);
+    field("speedup_low", &tuning.speedup_low);
+    field("speedup_high", &tuning.speedup_high);
+    field("relative_error", &tuning.relative_error);
+    field("allowed_error", &tuning.allowed_error);
+    field("confirmed", &tuning.confirmed);
+    field("judged_samples", &tuning.judged_samples);
+    field("calibration_samples", &tuning.calibration_samples);
+    field("fixed_sizes", &tuning.fixed_sizes);
+    field("kept_in_float", &tuning.kept_in_float);
+    field("saved", &tuning.saved, kNull);
+    field("code", &tuning.code);
+    field("end", &tuning.end);
+    field("budget_us", &tuning.budget_us);
+    field("elapsed_us", &tuning.elapsed_us);
   }
 
   void of(Report::Rewrite& rewrite) {

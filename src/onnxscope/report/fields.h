@@ -12,7 +12,7 @@ namespace onnxscope {
 class FieldVisitor {
  public:
   using Slot = std::variant<bool*, int64_t*, double*, std::string*, Report::Count*, Report::Measure*, Report::Extents*,
-                            std::vector<int64_t>*, std::vector<double>*>;
+                            std::vector<int64_t>*, std::vector<double>*, std::vector<std::string>*>;
 
   // What JSON has for an empty string or an unknown figure.
   enum class WhenEmpty { kKeep, kNull, kOmit };

@@ -110,6 +110,7 @@ void check_references(const Report& report) {
   for (const Report::Finding& finding : report.findings) {
     for (const int64_t kernel : finding.kernels) check(kernel, report.kernels.size(), "kernel");
   }
+  if (report.tuning) check(report.tuning->best, report.candidates.size(), "candidate");
   if (report.memory) check(report.memory->peak_node, report.nodes.size(), "node");
 }
 

@@ -288,6 +288,10 @@ struct Report {
     std::string objection;  // why it does not pass the comparison's thresholds
     std::vector<OutputError> outputs;
     std::vector<Change> kernels;  // the largest changes first
+
+    // In a search for a faster model:
+    std::vector<std::string> remedies;
+    Word<TrialOutcome> outcome;
   };
 
   // A tensor that both candidates have, and the layer that ends in it. Nodes are the reference's.
@@ -318,6 +322,26 @@ struct Report {
     std::string sweep_parameter;
     Measure fail_above, tolerance;
     bool passed = true;  // no candidate has an objection
+  };
+
+  // What a search for a faster model came to. Its figures are those of the best candidate.
+  struct Tuning {
+    int64_t best = 0;  // its position; 0 where nothing gains
+    std::string engine;
+    std::vector<std::string> remedies;
+    std::vector<Property> changes;  // what was done, each with a sentence
+    double speedup = 1;
+    Measure speedup_low, speedup_high;
+    Measure relative_error;
+    double allowed_error = 0;
+    bool confirmed = false;  // by sessions that had no part in the search
+    int64_t judged_samples = 0, calibration_samples = 0;
+    std::vector<std::string> fixed_sizes;    // the only ones that the best model takes
+    std::vector<std::string> kept_in_float;  // nodes that it leaves unquantised
+    std::string saved;
+    std::string code;  // Python that runs it
+    Word<SearchEnd> end;
+    double budget_us = 0, elapsed_us = 0;
   };
 
   struct Rewrite {
@@ -377,6 +401,7 @@ struct Report {
   std::vector<Rewrite> rewrites;
   std::optional<Layers> layers;
   std::vector<TensorError> tensors;  // in the reference's order
+  std::optional<Tuning> tuning;
 };
 
 }  // namespace onnxscope

@@ -30,6 +30,12 @@ std::string_view spelling_of(ChangeVerdict verdict) {
 
 std::string_view spelling_of(Anomaly anomaly) { return word_at(anomaly, {"nan", "infinity", "float16-overflow"}); }
 
+std::string_view spelling_of(TrialOutcome outcome) {
+  return word_at(outcome, {"original", "best", "beaten", "no-gain", "inexact", "failed", "untimed"});
+}
+
+std::string_view spelling_of(SearchEnd end) { return word_at(end, {"finished", "budget", "interrupted"}); }
+
 std::string_view spelling_of(DeviceKind device) { return word_at(device, {"cpu", "gpu"}); }
 
 std::string_view spelling_of(Conversion conversion) {

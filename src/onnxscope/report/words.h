@@ -31,6 +31,8 @@ enum class KernelBound : uint8_t { kCompute, kMemory, kOverhead };
 enum class RemovalReason : uint8_t { kFolded, kRemoved, kNotRun, kUnplaced };
 enum class ChangeVerdict : uint8_t { kWorse, kBetter, kSame, kNoise, kAdded, kRemoved };
 enum class Anomaly : uint8_t { kNan, kInfinity, kFloat16Overflow };
+enum class TrialOutcome : uint8_t { kOriginal, kBest, kBeaten, kNoGain, kInexact, kFailed, kUntimed };
+enum class SearchEnd : uint8_t { kFinished, kBudget, kInterrupted };
 
 std::string_view spelling_of(KernelRole role);
 std::string_view spelling_of(MatchBasis basis);
@@ -38,6 +40,8 @@ std::string_view spelling_of(KernelBound bound);
 std::string_view spelling_of(RemovalReason reason);
 std::string_view spelling_of(ChangeVerdict verdict);
 std::string_view spelling_of(Anomaly anomaly);
+std::string_view spelling_of(TrialOutcome outcome);
+std::string_view spelling_of(SearchEnd end);
 std::string_view spelling_of(DeviceKind device);
 std::string_view spelling_of(Conversion conversion);
 std::string_view spelling_of(TimeSource source);

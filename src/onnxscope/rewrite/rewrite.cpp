@@ -23,10 +23,11 @@ constexpr int kMostInferences = 16, kMostSweeps = 32;
 struct Pass {
   std::string_view name;
   int64_t (*run)(Editor&);
+  bool by_default = true;
 };
 
 // Patterns are formed before scales are folded away from them, and weights are merged only once they are final.
-constexpr std::array<Pass, 18> kPasses = {{
+constexpr std::array<Pass, 20> kPasses = {{
     {"freeze-initializers", freeze_initializers},
     {"remove-dead", remove_dead},
     {"resolve-branches", resolve_branches},
@@ -43,13 +44,16 @@ constexpr std::array<Pass, 18> kPasses = {{
     {"fold-pads", fold_pads},
     {"fold-scales", fold_scales},
     {"form-gemm", form_gemm},
+    {.name = "unsign-activations", .run = unsign_activations, .by_default = false},
+    {.name = "flush-denormals", .run = flush_denormals, .by_default = false},
     {"merge-weights", merge_weights},
     {"merge-nodes", merge_nodes},
 }};
 
 std::vector<Pass> chosen_passes(const RewriteOptions& options) {
-  const std::vector<std::string> all = pass_names();
-  const std::vector<std::string>& wanted = options.passes ? *options.passes : all;
+  std::vector<std::string> all(kPasses.size());
+  std::ranges::transform(kPasses, all.begin(), &Pass::name);
+  const std::vector<std::string> wanted = options.passes ? *options.passes : pass_names();
   for (const auto* names : {&wanted, &options.skip}) {
     for (const std::string& name : *names) {
       if (std::ranges::count(all, name) == 0)
@@ -146,8 +150,9 @@ Rewritten rewrite(std::shared_ptr<const ModelProto> model, const RewriteOptions&
 
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
-  names.reserve(kPasses.size());
-  for (const Pass& pass : kPasses) names.emplace_back(pass.name);
+  for (const Pass& pass : kPasses) {
+    if (pass.by_default) names.emplace_back(pass.name);
+  }
   return names;
 }
 

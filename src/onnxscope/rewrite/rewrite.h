@@ -16,7 +16,7 @@ namespace onnxscope {
 
 // The steps come in this order: inlining, fixing sizes, cutting, exposing, and then the passes.
 struct RewriteOptions {
-  std::optional<std::vector<std::string>> passes;  // by default all; an empty list runs none
+  std::optional<std::vector<std::string>> passes;  // by default those of pass_names; an empty list runs none
   std::vector<std::string> skip;
 
   std::map<std::string, int64_t> dims;  // sizes to fix; all others stay open
@@ -56,7 +56,7 @@ struct Rewritten {
 // nothing more. Throws for a name that the model or the list of passes lacks.
 Rewritten rewrite(std::shared_ptr<const ModelProto> model, const RewriteOptions& options = {});
 
-// In the order in which they run.
+// Of the passes that run by default, in their order.
 std::vector<std::string> pass_names();
 
 // These two run no pass.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "onnxscope/base/interrupt.h"
+#include "onnxscope/base/json_writer.h"
 #include "onnxscope/base/os/input_file.h"
 #include "onnxscope/base/os/memory.h"
 #include "onnxscope/base/os/usage.h"
@@ -80,6 +81,9 @@ class BuiltinSession final : public Session {
  public:
   BuiltinSession(std::shared_ptr<const Graph> model, const SessionSettings& settings)
       : timeout_s_(settings.timeout_s), growth_(model->model()) {
+    if (settings.threads > 0) python_options_ = fmt::format("runtime.RuntimeParameters(threads={})", settings.threads);
+    if (settings.override_initializers)
+      python_options_ += python_options_.empty() ? "override_initializers=True" : ", override_initializers=True";
     const TimeLimit limit(timeout_s_);
     const int64_t start = now_ns();
     session_.emplace(std::move(model), RuntimeSessionOptions{.parameters = {settings.threads},
@@ -129,6 +133,19 @@ class BuiltinSession final : public Session {
             .device = DeviceKind::kCpu};
   }
 
+  std::string python_code(const Path& model) override {
+    std::string arguments;
+    append_json_string(arguments, model.native());
+    if (!python_options_.empty()) arguments += fmt::format(", runtime.RuntimeSessionOptions({})", python_options_);
+    return fmt::format(
+        "from onnxscope import runtime\n"
+        "session = runtime.RuntimeSession({})\n"
+        "def run(inputs):\n"
+        "    outputs = session.run(inputs)\n"
+        "    return [outputs[name] for name in session.output_names]\n",
+        arguments);
+  }
+
   double startup_us() const override { return startup_us_; }
   Report::Count peak_resident_bytes() const override { return growth_.bytes(); }
   ProcessId process() const override { return this_process(); }
@@ -143,6 +160,7 @@ class BuiltinSession final : public Session {
   }
 
   std::optional<double> timeout_s_;
+  std::string python_options_;
   ResidentGrowth growth_;
   std::optional<RuntimeSession> session_;
   double startup_us_ = 0;
@@ -152,7 +170,9 @@ class BuiltinSession final : public Session {
 class BuiltinEngine final : public Engine {
  public:
   std::string_view name() const override { return kBuiltin; }
-  EngineHabits habits() const override { return {.converts_float16_inside_kernels = true}; }
+  EngineHabits habits() const override {
+    return {.converts_float16_inside_kernels = true, .runs_onnxruntimes_operators = true};
+  }
 
   std::unique_ptr<Session> open(std::shared_ptr<const Graph> model, const SessionSettings& settings) const override {
     return std::make_unique<BuiltinSession>(std::move(model), settings);

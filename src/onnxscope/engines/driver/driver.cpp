@@ -103,6 +103,14 @@ std::vector<double> Driver::time(const NamedValues& inputs, int64_t runs) {
   return times;
 }
 
+std::string Driver::python_code(const Path& model) {
+  const Answer lines = call("python_code", [&](JsonWriter& json) { json.member("model", model.native()); });
+  std::string code;
+  for (const Answer line : answer_as<simdjson::dom::array>(lines))
+    code.append(answer_as<std::string_view>(line)) += '\n';
+  return code;
+}
+
 void Driver::require_space() const {
   if (folder_.is_full()) report_full_folder();
 }

@@ -42,9 +42,13 @@ class Driver {
   Answer load(
       std::string_view method, const ModelProto& model, FunctionRef<void(JsonWriter&)> write_more = [](JsonWriter&) {});
 
-  // These need a session to be open. Inputs are sent only when they differ from the last.
+  // Inputs are sent only when they differ from the last.
+  void feed(const NamedValues& inputs);
+
+  // These need a session to be open.
   std::vector<Datum> evaluate(const NamedValues& inputs, std::span<const std::string> names);
   std::vector<double> time(const NamedValues& inputs, int64_t runs);
+  std::string python_code(const Path& model);
 
   void pause() { child_->pause(); }
   bool is_alive() const { return alive_; }
@@ -57,7 +61,6 @@ class Driver {
   void with_space(FunctionRef<void()> write) const;
 
  private:
-  void feed(const NamedValues& inputs);
   std::string next_line();
   [[noreturn]] void report_crash();
   [[noreturn]] void report_full_folder() const;

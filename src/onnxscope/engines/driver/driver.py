@@ -46,6 +46,10 @@ class Driver:
         """The engine's value for a tensor of a type that NumPy lacks."""
         raise NotImplementedError
 
+    def python_code(self, model: str) -> list[str]:
+        """Lines that open this file as the session was opened, and define `run(inputs)`."""
+        raise NotImplementedError
+
     def explain(self, method: str, error: Exception) -> str:
         raise NotImplementedError
 

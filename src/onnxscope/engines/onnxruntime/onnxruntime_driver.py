@@ -10,7 +10,7 @@ import pkgutil
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -58,6 +58,7 @@ def logged_complaints() -> str:
 class Provider(NamedTuple):
     name: str
     device: Any = None  # of a plug-in
+    registration: tuple[str, str] | None = None  # its name and library
 
 
 class OnnxruntimeDriver(Driver):
@@ -69,7 +70,9 @@ class OnnxruntimeDriver(Driver):
         words = [word.strip() for word in settings["provider"].split(",") if word.strip()] or [CPU]
         self.providers = [self.find_provider(word) for word in dict.fromkeys(words)]
         names = [provider.name for provider in self.providers]
-        if any(name.startswith(("CUDA", "Tensorrt")) for name in names) and hasattr(self.engine, "preload_dlls"):
+        uses_cuda = any(name.startswith(("CUDA", "Tensorrt")) for name in names)
+        self.preloads = uses_cuda and hasattr(self.engine, "preload_dlls")
+        if self.preloads:
             self.engine.preload_dlls()  # finds the libraries that pip installed
         return names
 
@@ -96,7 +99,7 @@ class OnnxruntimeDriver(Driver):
         self.engine.register_execution_provider_library(name, library)
         for device in self.engine.get_ep_devices():
             if device.ep_name not in earlier and (not kind or device.device.type.name == kind.upper()):
-                return Provider(device.ep_name, device)
+                return Provider(device.ep_name, device, (name, library))
         raise RuntimeError(f"{name} finds no {kind or 'device'} that it can use. {logged_complaints()}")
 
     def options_of(self, provider: Provider) -> dict[str, str]:
@@ -143,6 +146,52 @@ class OnnxruntimeDriver(Driver):
             if provider.name not in self.session.get_providers():
                 cause = logged_complaints() or "Check its libraries and its options"
                 raise RuntimeError(f"{provider.name} did not start. {cause}")
+
+    def option_lines(self) -> Iterator[str]:
+        ours, usual = self.session_options(), self.engine.SessionOptions()
+        named = [key for key in self.settings["session_options"] if "." not in key]
+        for field in dict.fromkeys(["intra_op_num_threads", "graph_optimization_level", *named]):
+            value = getattr(ours, field)
+            if value != getattr(usual, field):
+                is_member = hasattr(type(value), "__members__")
+                text = f"ort.{type(value).__name__}.{value.name}" if is_member else repr(value)
+                yield f"options.{field} = {text}"
+        for key, value in self.settings["session_options"].items():
+            if key == "session.set_denormal_as_zero":
+                yield "# This takes full effect only in the first session that a process opens."
+            if "." in key:
+                yield f"options.add_session_config_entry({key!r}, {value!r})"
+        for library in self.settings["custom_op_libraries"]:
+            yield f"options.register_custom_ops_library({library!r})"
+
+    def plug_in_lines(self) -> Iterator[str]:
+        for provider in self.providers:
+            if provider.device:
+                yield f"ort.register_execution_provider_library{provider.registration!r}"
+                wanted = (provider.name, provider.device.device.type.name)
+                yield f"devices = [d for d in ort.get_ep_devices() if (d.ep_name, d.device.type.name) == {wanted!r}]"
+                yield f"options.add_provider_for_devices(devices[:1], {self.options_of(provider)!r})"
+            elif provider.name != CPU:
+                yield f"options.add_provider({provider.name!r}, {self.options_of(provider)!r})"
+
+    def python_code(self, model: str) -> list[str]:
+        lines, arguments = list(self.option_lines()), [repr(model)]
+        if any(provider.device for provider in self.providers):
+            lines += self.plug_in_lines()
+        if lines:
+            lines.insert(0, "options = ort.SessionOptions()")
+            arguments.append("options")
+        if not any(provider.device for provider in self.providers):
+            listed = [(p.name, self.options_of(p)) if self.options_of(p) else p.name for p in self.providers]
+            arguments.append(f"providers={listed!r}")
+        return [
+            "import onnxruntime as ort",
+            *(["ort.preload_dlls()"] if self.preloads else []),
+            *lines,
+            f"session = ort.InferenceSession({', '.join(arguments)})",
+            "def run(inputs):",
+            "    return session.run(None, inputs)",
+        ]
 
     def open(self, model: str, weights_folder: str) -> int:
         options = self.session_options()

@@ -111,6 +111,8 @@ class OnnxruntimeSession final : public Session {
     return engine;
   }
 
+  std::string python_code(const Path& model) override { return driver_.python_code(model); }
+
   double startup_us() const override { return startup_us_; }
 
   Report::Count peak_resident_bytes() const override {
@@ -186,7 +188,7 @@ class OnnxruntimeEngine final : public Engine {
   explicit OnnxruntimeEngine(Path python) : python_(std::move(python)) {}
 
   std::string_view name() const override { return kOnnxruntime; }
-  EngineHabits habits() const override { return kOnnxruntimeHabits; }
+  EngineHabits habits() const override { return onnxruntime_habits(); }
 
   std::unique_ptr<Session> open(std::shared_ptr<const Graph> model, const SessionSettings& settings) const override {
     return std::make_unique<OnnxruntimeSession>(python_, std::move(model), settings);

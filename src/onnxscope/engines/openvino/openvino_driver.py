@@ -122,6 +122,17 @@ class OpenvinoDriver(Driver):
         took = time.perf_counter_ns() - start
         return {"took": took, "threads": self.count("INFERENCE_NUM_THREADS"), "streams": self.count("NUM_STREAMS")}
 
+    def python_code(self, model: str) -> list[str]:
+        return [
+            "import openvino",
+            f"properties = {self.properties!r}",
+            f"request = openvino.Core().compile_model({model!r}, {self.device!r}, properties).create_infer_request()",
+            "taken = {name for port in request.model_inputs for name in port.get_names()}",
+            "def run(inputs):",
+            "    given = {name: array for name, array in inputs.items() if name in taken}",
+            "    return list(request.infer(given, share_inputs=True).to_tuple())",
+        ]
+
     def count(self, key: str) -> int:
         return int(self.compiled.get_property(key)) if key in self.compiled.get_property("SUPPORTED_PROPERTIES") else 0
 

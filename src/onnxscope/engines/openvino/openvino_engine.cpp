@@ -14,10 +14,10 @@ namespace onnxscope {
 namespace {
 
 constexpr EngineHabits kOpenvinoHabits{
+    .computes_qdq_in_integers = true,
     .against_reorders =
         "OpenVINO computes convolutions in a layout of its own, and leaves it around each operator that lacks it. "
         "Replace the operators between these reorders, or take inputs and give outputs channels-last",
-    .to_fix_sizes = "with `model.reshape` before OpenVINO compiles it",
 };
 
 DriverScript openvino_script() {
@@ -112,6 +112,8 @@ class OpenvinoSession final : public Session {
     for (const auto& [key, value] : setup_.properties) engine.options.push_back({key, value});
     return engine;
   }
+
+  std::string python_code(const Path& model) override { return driver_.python_code(model); }
 
   double startup_us() const override { return startup_us_; }
 

@@ -99,7 +99,7 @@ class LayerSearch {
     const Report::Layers found = summary();
     // The later one first, since looking inside a layer may add a row.
     for (const Report::Count position : std::set<Report::Count, std::greater<>>{found.first_parting, found.worst}) {
-      if (position) look_inside(*position);
+      if (position && setting_.looks_inside) look_inside(*position);
     }
     report_.layers = summary();
     report_.warnings.insert(report_.warnings.end(), errors.warnings.begin(), errors.warnings.end());

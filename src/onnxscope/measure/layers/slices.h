@@ -36,6 +36,7 @@ struct LayerSetting {
   size_t samples = 1;
   std::function<void(std::string_view step)> progress;
   bool checks_fusions = true;
+  bool looks_inside = true;  // the fused layers that matter most
 };
 
 struct ProbeErrors {

@@ -11,7 +11,7 @@ const items = new Items(report.comparison ? {} : report);
 const cards = [
   findingsCard(report, items),
   warningsCard(report),
-  comparisonCards(report),
+  report.tuning ? tuningCards(report) : comparisonCards(report),
   rewriteCards(report),
   changesCard("Changes", report.diff?.kernels),
   sweepCard(report),

@@ -4,8 +4,8 @@ const spellChanged = (value, { unit }) => ({ us: spell.time, bytes: spell.bytes 
 
 const spellVerdict = (verdict) => (verdict === "noise" ? "cannot tell" : verdict);
 
-function titleOf({ candidates, command, diff, machine, model }) {
-  if (candidates) return [...new Set(candidates.map((row) => spell.fileName(row.model) ?? row.label))].join(" · ");
+function titleOf({ candidates, command, diff, machine, model, tuning }) {
+  if (candidates && !tuning) return [...new Set(candidates.map((row) => spell.fileName(row.model) ?? row.label))].join(" · ");
   if (diff) return `${spell.fileName(diff.before) || "before"} → ${spell.fileName(diff.after) || "after"}`;
   return spell.fileName(model?.path) || model?.name || (command === "machine" ? machine?.name : `onnxscope ${command}`);
 }
@@ -34,7 +34,7 @@ function figure(name, value, remark, tone = "plain") {
   return element("div.card", element("span.muted", name), element("strong", { class: tone }, value), element("span.muted", remark));
 }
 
-function figures({ latency, totals, model, diff, comparison, rewriting }) {
+function figures({ latency, totals, model, diff, comparison, rewriting, tuning, candidates }) {
   const startup = latency?.startup?.length > 0 && `start-up ${spell.time(sum(latency.startup, (phase) => phase.duration_us))}`;
   const steadiness = latency && `p90 ${spell.time(latency.p90_us)}, ${latency.runs} run${latency.runs === 1 ? "" : "s"}`;
   const inflated = latency && latency.profiled_median_us !== latency.median_us && latency.kernels_us > 1.25 * latency.median_us;
@@ -57,6 +57,7 @@ function figures({ latency, totals, model, diff, comparison, rewriting }) {
       !latency && figure("Least latency", spell.time(totals.latency_bound_us), "on the given machine"),
     ],
     rewriting && rewriteFigures(rewriting),
+    tuning && tuningFigures(tuning, candidates),
     model && !latency && !comparison && !rewriting && figure("Nodes", spell.whole(model.nodes), model.producer),
     (diff?.totals ?? []).map((total) => {
       const remark = `${spellChanged(total.before, total)} → ${spellChanged(total.after, total)}, ${spellVerdict(total.verdict)}`;
@@ -68,6 +69,7 @@ function figures({ latency, totals, model, diff, comparison, rewriting }) {
 function findingsCard({ findings, latency }, items) {
   if (!findings?.length) return null;
   const link = (item) => element("button", { onclick: () => items.select(item) }, item.label);
+  const advice = (remedy, test) => [element("p.muted", remedy), test && element("p", element("code", `$ ${test}`))];
   const entry = (finding) =>
     element(
       "li",
@@ -75,7 +77,7 @@ function findingsCard({ findings, latency }, items) {
       element(
         "div",
         element("p", finding.message),
-        element("p.muted", finding.remedy),
+        advice(...(finding.remedy ?? "").split(/\. To test it: (.*)/s)),
         element("div.links", (finding.kernels ?? []).map((position) => items.all[position]).filter(known).slice(0, 4).map(link)),
       ),
     );

@@ -30,6 +30,10 @@ int64_t form_activations(Editor& editor);
 int64_t form_attention(Editor& editor);
 int64_t form_gemm(Editor& editor);
 
+// These suit some processors and engines and not others, so they run only when they are named.
+int64_t unsign_activations(Editor& editor);
+int64_t flush_denormals(Editor& editor);
+
 // The parts of remove_dead that cutting and inlining need.
 void remove_unread(Editor& editor);
 int64_t remove_uncalled_functions(Editor& editor, FunctionRef<bool(const FunctionProto&)> may_go);

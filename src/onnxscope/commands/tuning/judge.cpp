@@ -1,0 +1,125 @@
+#include "onnxscope/commands/tuning/judge.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "onnxscope/base/units.h"
+#include "onnxscope/measure/agreement.h"
+#include "onnxscope/measure/failure.h"
+
+namespace onnxscope {
+namespace {
+
+constexpr int64_t kMostOutputBytes = int64_t{1} << 30;
+constexpr size_t kMostCalibrationSamples = 64;
+
+int64_t bytes_of_outputs(const NamedValues& outputs) {
+  int64_t bytes = 0;
+  for (const auto& [name, datum] : outputs) bytes += Fact::of(datum).bytes().constant().value_or(0);
+  return bytes;
+}
+
+bool draws_on_samples(const Recipe& recipe) {
+  const Remedy* remedy = recipe.at(Remedy::Stage::kQuantization);
+  if (remedy == nullptr) return false;
+  const auto& [kind, kept_in_float] = std::get<Quantization>(remedy->action);
+  return kind == Quantization::Kind::kStatic || !kept_in_float.empty();
+}
+
+}  // namespace
+
+Judge::Judge(CommonInputs& inputs, Session& original, const TuneOptions& options, const OperatorTable& operators,
+             double run_us, double seconds)
+    : analysis_(inputs.workload(0).analysis), options_(options) {
+  const Agreement plain(analysis_, *analysis_.graph);
+  const double fitting = std::min(seconds * 1e6 / std::max(run_us, 1.0), 1e6);
+  run_samples(inputs, original, std::min(inputs.samples(), std::max<size_t>(std::llround(fitting), 2)));
+  if (runs_.size() < inputs.samples()) {
+    warnings_.push_back(
+        {"fewer-samples",
+         fmt::format("only {} of the {} fit the budget and the memory, so errors are over those",
+                     digits_text(std::ssize(runs_)), counted(static_cast<int64_t>(inputs.samples()), "sample"))});
+  }
+  // A remedy must hold at other sizes too, for a model that takes them. Each open size doubles, and the time with it.
+  const auto assumed = std::ranges::count_if(analysis_.inputs.dimensions, &InputDimension::assumed);
+  if (options.data.empty() && assumed > 0 && std::exp2(assumed) < fitting) {
+    failure_of([&] {
+      const NamedValues other =
+          prepare_workload(analysis_.graph, *at_other_sizes(options.inputs, analysis_.inputs), operators).inputs;
+      runs_.push_back({other, plain.evaluate(original, other)});
+    });
+  }
+  for (size_t i = 1; i < runs_.size() && !options.data.empty() && calibration_.size() < kMostCalibrationSamples; i += 2)
+    calibration_.push_back(runs_[i].inputs);
+
+  Agreement itself = plain;
+  itself.add(runs_[0].outputs, plain.evaluate(original, runs_[0].inputs));
+  Report::Candidate again;
+  itself.report_in(again, warnings_);
+  if (again.relative_error != 0) {
+    warnings_.push_back(
+        {"not-repeatable",
+         "the original differs from itself from run to run, as with random operators: the errors include that"});
+  }
+  allowed_error_ = options.tolerance.value_or(error_of_rounding(analysis_, again.relative_error.value_or(0)));
+}
+
+// Spread over all that there are, since data is often sorted.
+void Judge::run_samples(CommonInputs& inputs, Session& original, size_t count) {
+  const Agreement plain(analysis_, *analysis_.graph);
+  for (size_t i = 0; i < count; ++i) {
+    const size_t sample = i * inputs.samples() / count;
+    const NamedValues values = inputs.values(0, sample);
+    naming_file(options_.data.empty() ? Path() : options_.data[sample].origin, [&] {
+      runs_.push_back({values, plain.evaluate(original, values)});
+    });
+    if (i == 0) count = std::min<size_t>(count, 2 + kMostOutputBytes / (bytes_of_outputs(runs_[0].outputs) + 1));
+  }
+}
+
+int64_t Judge::samples_that_judge(const Recipe& recipe) const {
+  return options_.data.empty() ? 0 : draws_on_samples(recipe) ? (std::ssize(runs_) + 1) / 2 : std::ssize(runs_);
+}
+
+int64_t Judge::samples_seen_by(const Recipe& recipe) const {
+  return draws_on_samples(recipe) ? std::ssize(calibration_) : 0;
+}
+
+void Judge::assess(Trial& trial, const Graph& graph, Session& session) const {
+  const bool in_halves = draws_on_samples(trial.recipe);
+  const Report::Candidate unseen = errors_of(graph, session, 0, in_halves ? 2 : 1);
+  const Report::Candidate seen = in_halves ? errors_of(graph, session, 1, 2) : unseen;
+  Report::Candidate& row = trial.row;
+  row.outputs = unseen.outputs;
+  row.mismatch = unseen.mismatch.empty() ? seen.mismatch : unseen.mismatch;
+  row.objection = row.mismatch;
+  if (!row.mismatch.empty()) return;
+  row.relative_error = unseen.relative_error;
+  trial.worst_error = std::max(unseen.relative_error, seen.relative_error);
+  trial.qualifies = trial.worst_error <= allowed_error_;
+  if (trial.qualifies) return;
+  row.objection =
+      fmt::format("its error is {:.3g}{}, and {:.3g} is allowed", *trial.worst_error,
+                  row.relative_error <= allowed_error_ ? " on the samples for calibration" : "", allowed_error_);
+}
+
+Report::Candidate Judge::errors_of(const Graph& graph, Session& session, size_t first, size_t step) const {
+  Agreement agreement(analysis_, graph);
+  std::vector<NamedValues> expected, found;
+  for (size_t i = first; i < runs_.size(); i += step) {
+    const NamedValues outputs = agreement.evaluate(session, runs_[i].inputs);
+    agreement.add(runs_[i].outputs, outputs);
+    if (!options_.metric) continue;
+    expected.push_back(runs_[i].outputs);
+    found.push_back(outputs);
+  }
+  Report::Candidate row;
+  std::vector<Warning> of_names;  // no remedy renames an output
+  agreement.report_in(row, of_names);
+  if (options_.metric) report_metric(row, options_.metric(expected, found));
+  return row;
+}
+
+}  // namespace onnxscope
