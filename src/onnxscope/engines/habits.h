@@ -28,6 +28,7 @@ struct EngineHabits {
   bool computes_qdq_in_integers = false;
   bool wants_unsigned_activations = false;
   bool (*was_told_not_to_fuse_qdq)(const Report::Engine&) = [](const Report::Engine&) { return false; };
+  void (*keep_from_optimizing)(SessionSettings&) = nullptr;  // so that it computes each node as specified
   std::string_view against_reorders, to_fuse, to_dequantize_once;
   std::span<const Tweak> tweaks;
 };

@@ -84,6 +84,12 @@ class Catalogue {
     return time_us / total_us_;
   }
 
+  // Then a product waits for memory, and smaller weights are what helps.
+  bool reads_weights_for_few_rows() const {
+    constexpr int64_t kFewRows = 32;
+    return !profile_.totals || profile_.totals->macs.value_or(0) <= kFewRows * profile_.totals->params;
+  }
+
   void add_rewrites() {
     constexpr double kAnyModel = 0.02;
     const auto only = [](const char* pass) { return RewriteOptions{.passes = std::vector<std::string>{pass}}; };
@@ -166,9 +172,9 @@ class Catalogue {
       add_quantizer("int8-static", "quantises products to 8 bits, with ranges from the data",
                     Quantization::Kind::kStatic, convolutions / 2 + matrices / 10);
     }
-    if (matrices >= kWorthQuantizing) {
+    if (matrices >= kWorthQuantizing && reads_weights_for_few_rows()) {
       add_quantizer("int4-weights", "stores the weights of matrix products in 4 bits", Quantization::Kind::kFourBit,
-                    matrices / 8);
+                    matrices / 4);
     }
   }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "onnxscope/advice/tuning/float_layers.h"
 #include "onnxscope/base/units.h"
@@ -32,13 +31,8 @@ Search::Search(Bench& bench, const Engines& engines, std::vector<Remedy> remedie
 void Search::run() {
   for (Line& line : std::span(lines_).subspan(1)) challenge(line, {line.engine});
   try_each_remedy();
-  // The larger its error, the more of its gain will be given up.
-  auto to_mend = std::exchange(fast_but_inexact_, {});
-  std::ranges::stable_sort(to_mend, std::greater(), [](const auto& entry) {
-    return std::log(speedup_of(*entry.second)) / entry.second->worst_error.value_or(1);
-  });
-  for (const auto& [line, inexact] : to_mend) {
-    if (is_plainly_faster(*inexact, *leader_)) keep_layers_in_float(*line, *inexact);
+  for (const auto& [line, quantizer] : later_quantizers_) {
+    if (is_open(*line)) challenge(*line, line->best->recipe.with(*quantizer));
   }
   try_losers_again();
   leave_out_idlers();
@@ -51,18 +45,18 @@ bool Search::is_open(const Line& line) const {
 }
 
 // One that is too inexact is timed all the same if it is quantised, to tell whether it is worth mending.
-Trial& Search::challenge(Line& line, const Recipe& recipe) {
+void Search::challenge(Line& line, const Recipe& recipe) {
   Trial& trial = bench_.enter(recipe);
   Trial& rival = line.best != nullptr ? *line.best : bench_.original();
   const bool was_beaten = trial.row.outcome == TrialOutcome::kBeaten;
   if (&trial == &rival || &trial == &bench_.original() || was_beaten || !trial.runs() ||
       (!trial.qualifies && !is_quantized(trial)) || !raced_.emplace(&trial, &rival).second)
-    return trial;
+    return;
   const bool wins = bench_.outruns(trial, rival);
   if (trial.qualifies) trial.row.outcome = TrialOutcome::kNoGain;
   if (trial.qualifies && (wins || line.best == nullptr)) promote(line, trial);
-  if (!trial.qualifies && trial.runs() && wins) fast_but_inexact_.emplace_back(&line, &trial);
-  return trial;
+  if (!trial.qualifies && trial.runs() && wins && speedup_of(trial) > speedup_of(*leader_))
+    keep_layers_in_float(line, trial);
 }
 
 // Changing the engine is a remedy too, and must pay: so the first engine's line wins a draw.
@@ -83,10 +77,12 @@ void Search::try_each_remedy() {
   for (const Remedy& remedy : remedies_) {
     for (Line& line : lines_) {
       if (!is_open(line) || !remedy.suits(*line.engine)) continue;
-      if (line.best != nullptr) {
+      if (line.best == nullptr) {
+        if (remedy.stage == Remedy::Stage::kRewrite) challenge(line, Recipe{line.engine}.with(remedy));
+      } else if (remedy.stage == Remedy::Stage::kQuantization && std::exchange(line.has_met_a_quantizer, true)) {
+        later_quantizers_.emplace_back(&line, &remedy);
+      } else {
         challenge(line, line.best->recipe.with(remedy));
-      } else if (remedy.stage == Remedy::Stage::kRewrite) {
-        challenge(line, Recipe{line.engine}.with(remedy));
       }
     }
   }

@@ -12,9 +12,12 @@
 //
 // What helps one engine may hurt another, so each has a line of its own: its best recipe so far. A remedy is tried on
 // top of each line, and stays only if that beats the line in a race. The best of the lines is the leader, which is
-// ready at any moment, since the search may be stopped at any. After every remedy has had its turn:
+// ready at any moment, since the search may be stopped at any.
 //
-//   a quantiser that was fast and too inexact is tried with some layers kept in float;
+// A quantiser that is fast and too inexact is tried again with some layers kept in float. That is dear, so at first a
+// line gets only the most promising one. After all other remedies have had their turn:
+//
+//   the other quantisers follow;
 //   the remedies that lost are tried again on top of the later winners;
 //   each of the leader's remedies is left out once, and goes if it is not missed.
 namespace onnxscope {
@@ -31,10 +34,11 @@ class Search {
   struct Line {
     std::shared_ptr<const Engine> engine;
     Trial* best = nullptr;  // null until something qualifies on this engine
+    bool has_met_a_quantizer = false;
   };
 
   bool is_open(const Line& line) const;
-  Trial& challenge(Line& line, const Recipe& recipe);
+  void challenge(Line& line, const Recipe& recipe);
   void promote(Line& line, Trial& trial);
   void try_each_remedy();
   void keep_layers_in_float(Line& line, const Trial& inexact);
@@ -47,7 +51,7 @@ class Search {
   std::vector<Line> lines_;
   Trial* leader_;
   std::set<std::pair<const Trial*, const Trial*>> raced_;  // challenger and rival
-  std::vector<std::pair<Line*, const Trial*>> fast_but_inexact_;
+  std::vector<std::pair<Line*, const Remedy*>> later_quantizers_;
 };
 
 }  // namespace onnxscope

@@ -22,7 +22,7 @@ namespace onnxscope {
 namespace {
 
 // Shares of the budget.
-constexpr double kForOutputs = 0.03, kForARace = 0.04;
+constexpr double kForOutputs = 0.02, kForARace = 0.04;
 
 constexpr RunBudget kDiagnosisBudget{0.3e6, 1, 30};
 constexpr size_t kSamplesForLayers = 4;
@@ -81,6 +81,12 @@ EngineBench::EngineBench(const ComparedModel& model, std::shared_ptr<const Engin
   judge_.emplace(inputs_, *entry.session, options, *model.operators, *entry.row.median_us,
                  kForOutputs * options.budget_s);
   profile_original(*entry.row.median_us);
+  if (const auto keep_from_optimizing = entry.recipe.engine->habits().keep_from_optimizing;
+      keep_from_optimizing != nullptr && judge_->needs_literal_run()) {
+    SessionSettings literal = entry.settings;
+    keep_from_optimizing(literal);
+    failure_of([&] { judge_->allow_for_fusions(*entry.recipe.engine->open(model.graph, literal)); });
+  }
 
   constexpr double kLeastTimeoutS = 10, kTimesOriginal = 10;
   timeout_s_ = options.timeout_s.value_or(std::max(kLeastTimeoutS, kTimesOriginal * *entry.row.first_result_us / 1e6));

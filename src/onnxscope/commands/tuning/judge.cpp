@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "onnxscope/base/units.h"
 #include "onnxscope/measure/agreement.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int64_t kMostOutputBytes = int64_t{1} << 30;
 constexpr size_t kMostCalibrationSamples = 64;
+constexpr double kMostOfQuantizedRounding = 0.15;
 
 int64_t bytes_of_outputs(const NamedValues& outputs) {
   int64_t bytes = 0;
@@ -35,7 +37,8 @@ Judge::Judge(CommonInputs& inputs, Session& original, const TuneOptions& options
     : analysis_(inputs.workload(0).analysis), options_(options) {
   const Agreement plain(analysis_, *analysis_.graph);
   const double fitting = std::min(seconds * 1e6 / std::max(run_us, 1.0), 1e6);
-  run_samples(inputs, original, std::min(inputs.samples(), std::max<size_t>(std::llround(fitting), 2)));
+  const bool nearly_all_fit = static_cast<double>(inputs.samples()) <= 2 * std::max(fitting, 1.0);
+  run_samples(inputs, original, nearly_all_fit ? inputs.samples() : std::max<size_t>(std::llround(fitting), 2));
   if (runs_.size() < inputs.samples()) {
     warnings_.push_back(
         {"fewer-samples",
@@ -63,7 +66,47 @@ Judge::Judge(CommonInputs& inputs, Session& original, const TuneOptions& options
         {"not-repeatable",
          "the original differs from itself from run to run, as with random operators: the errors include that"});
   }
-  allowed_error_ = options.tolerance.value_or(error_of_rounding(analysis_, again.relative_error.value_or(0)));
+  allowed_error_ = options.tolerance.value_or(
+      std::max(error_of_rounding(analysis_, again.relative_error.value_or(0)), error_of_one_step()));
+}
+
+// What it comes to if each element of a quantised output is rounded the other way.
+double Judge::error_of_one_step() const {
+  const Graph& graph = *analysis_.graph;
+  double error = 0;
+  for (const ValueId id : graph.main().outputs) {
+    const Value& output = graph.value(id);
+    if (output.producer == kAbsent) continue;
+    const Node& last = graph.node(output.producer);
+    const Tensor* step =
+        last.is("DequantizeLinear") && last.has_input(1) ? analysis_.fact(last.inputs[1]).constant.get() : nullptr;
+    if (step == nullptr || step->size() != 1) continue;
+    double squares = 0, elements = 0;
+    for (const Run& run : runs_) {
+      const std::vector<double> values = run.outputs.at(std::string(output.name)).tensor.to_doubles();
+      squares += std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+      elements += static_cast<double>(values.size());
+    }
+    if (squares > 0) error = std::max(error, std::abs(step->double_at(0)) * std::sqrt(elements / squares));
+  }
+  return std::min(error, kMostOfQuantizedRounding);
+}
+
+bool Judge::needs_literal_run() const {
+  return !options_.tolerance && std::ranges::any_of(analysis_.graph->nodes(), [](const Node& node) {
+    return node.op_type.ends_with("QuantizeLinear");
+  });
+}
+
+void Judge::allow_for_fusions(Session& literal) {
+  const double distance = errors_of(*analysis_.graph, literal, 0, 1).relative_error.value_or(0);
+  if (distance > allowed_error_) {
+    warnings_.push_back(
+        {"engine-differs", fmt::format("the engine's own optimisations move this quantised model's results by {}, so a "
+                                       "remedy may move them about as far. --tolerance sets a limit of your own",
+                                       percent_text(distance))});
+  }
+  allowed_error_ = std::max(allowed_error_, std::min(allowed_error_ + distance, kMostOfQuantizedRounding));
 }
 
 // Spread over all that there are, since data is often sorted.

@@ -19,6 +19,11 @@ class Judge {
   Judge(CommonInputs& inputs, Session& original, const TuneOptions& options, const OperatorTable& operators,
         double run_us, double seconds);
 
+  // A quantised model has no one result: an engine that fuses its nodes rounds otherwise than they specify, and may
+  // saturate. So without a tolerance, a candidate may lie as far from the original as a `literal` run of it does.
+  bool needs_literal_run() const;
+  void allow_for_fusions(Session& literal);
+
   double allowed_error() const { return allowed_error_; }
   std::span<const NamedValues> calibration() const { return calibration_; }
   int64_t samples_that_judge(const Recipe& recipe) const;
@@ -33,6 +38,7 @@ class Judge {
     NamedValues inputs, outputs;
   };
 
+  double error_of_one_step() const;
   void run_samples(CommonInputs& inputs, Session& original, size_t count);
   Report::Candidate errors_of(const Graph& graph, Session& session, size_t first, size_t step) const;
 

@@ -47,6 +47,7 @@ EngineHabits onnxruntime_habits() {
           .computes_qdq_in_integers = true,
           .wants_unsigned_activations = true,
           .was_told_not_to_fuse_qdq = was_told_not_to_fuse_qdq,
+          .keep_from_optimizing = [](SessionSettings& settings) { settings.onnxruntime.opt_level = "disable"; },
           .against_reorders =
               "onnxruntime leaves its blocked layout around each operator that lacks it. Replace the "
               "operators between these reorders, or try another engine",
