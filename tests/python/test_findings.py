@@ -1,11 +1,14 @@
 """Each finding, with its fault planted and without. Traces are made up, so that no test depends on timing."""
 
+import shlex
+
 import numpy as np
+import onnx
 import pytest
 
 from advice_support import MACHINE, Kernel, kernels_of, traced, write_model
 from runtime_support import normal
-from support import run_json
+from support import run, run_json
 
 CONV = Kernel("conv", "Conv", 9000)
 PRODUCT = "(float[500,1000] x) => (float[500,1000] y) { y = MatMul(x, w) }"  # 1 GFLOP: 10 ms on one thread
@@ -13,7 +16,7 @@ PRODUCT = "(float[500,1000] x) => (float[500,1000] y) { y = MatMul(x, w) }"  # 1
 
 def savings(report):
     for finding in report["findings"]:
-        assert finding["message"] and finding["remedy"]
+        assert finding["message"] and ". To test it: onnxscope " in finding["remedy"]
     return {finding["kind"]: finding["saving_us"] for finding in report["findings"]}
 
 
@@ -156,3 +159,86 @@ def test_a_kernel_is_not_blamed_for_data_that_no_cache_held(tmp_path, us, expect
     """Its roof is 5 µs, and from main memory its 2 MB take 125."""
     model = write_model(tmp_path / "m.onnx", "(float[500,500] x) => (y) { y = Relu(x) }")
     assert savings(traced(tmp_path, kernels_of(model, y=us), model, MACHINE)) == expected
+
+
+@pytest.mark.parametrize(("opset", "advice"), [(18, "Export with opset 20 or later"), (20, "as rewriting does")])
+def test_no_opset_is_asked_for_that_the_model_has(tmp_path, opset, advice):
+    nodes = "d = Div(x, r) e = Erf(d) a = Add(e, one) m = Mul(x, a) y = Mul(m, half)"
+    constants = {"r": np.float32(2**0.5), "one": np.float32(1), "half": np.float32(0.5)}
+    model = write_model(tmp_path / "m.onnx", f"(float[8,8] x) => (float[8,8] y) {{ {nodes} }}", opset, **constants)
+    [finding] = traced(tmp_path, kernels_of(model), model)["findings"]
+    assert advice in finding["remedy"] and "transformers.optimizer" not in finding["remedy"]
+
+
+def test_what_loses_on_a_cpu_is_not_offered_there(tmp_path):
+    model = write_model(tmp_path / "m.onnx", f"(float[1,2,8,8] x) => (y) {{ {UNFUSED[0][1]} }}", c=np.float32(2))
+    kernels = [*kernels_of(model), Kernel("ReorderInput", "ReorderInput", 300)]
+    remedies = {finding["kind"]: finding["remedy"] for finding in traced(tmp_path, kernels, model)["findings"]}
+    assert set(remedies) == {"unfused-attention", "layout-overhead"}
+    assert not any(word in remedy for remedy in remedies.values() for word in ("optimizer", "opset", "extended"))
+
+
+@pytest.mark.parametrize(("ir_version", "expected"), [(8, {"initializers-as-inputs": 1000}), (3, {})])
+def test_initializers_that_are_inputs_too(tmp_path, ir_version, expected):
+    text = "(float[8,8] x, float[8,8] w) => (float[8,8] y) { e = Exp(w) y = Add(x, e) }"
+    model = onnx.load(path := write_model(tmp_path / "m.onnx", text, w=normal(8, 8)))
+    model.ir_version = ir_version
+    onnx.save(model, path)
+    assert savings(traced(tmp_path, kernels_of(path, e=1000), path)) == expected
+
+
+QUANTIZED = """(float[1,4,8,8] x) => (y) {{ q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)
+    v = DequantizeLinear(w, s) c = Conv(d, v) {} }}"""
+AGAIN = "r = QuantizeLinear(c, s, z) y = DequantizeLinear(r, s, z)"
+
+
+@pytest.mark.parametrize(
+    ("zero", "end", "cause"),
+    [
+        (np.int8(0), AGAIN, "activations are signed"),
+        (np.uint8(0), "y = Tanh(c)", "results are not quantised"),
+        (np.uint16(0), AGAIN, "not quantised to 8-bit"),
+    ],
+)
+def test_quantised_layers_that_fell_back_to_float(tmp_path, zero, end, cause):
+    weights = {"s": np.float32(0.1), "z": zero, "w": np.ones((4, 4, 1, 1), np.int8)}
+    model = write_model(tmp_path / "m.onnx", QUANTIZED.format(end), 21, **weights)
+    [finding] = traced(tmp_path, kernels_of(model, c=4000), model)["findings"]
+    assert finding["kind"] == "quantized-in-float" and finding["message"].startswith("1 of 1 quantised layer")
+    assert cause in finding["message"] and finding["saving_us"] == 3000 + 100 * (5 if end == AGAIN else 3)
+
+
+def test_a_layer_that_ran_in_integers_has_not_fallen_back(tmp_path):
+    weights = {"s": np.float32(0.1), "z": np.uint8(0), "w": np.ones((4, 4, 1, 1), np.int8)}
+    report = run_json("profile", write_model(tmp_path / "m.onnx", QUANTIZED.format(AGAIN), **weights), "--runs", 2)
+    assert "QLinearConv" in [kernel["op_type"] for kernel in report["kernels"]]
+    assert "quantized-in-float" not in savings(report)
+
+
+@pytest.mark.parametrize(("int8", "expected"), [(400, {"float-products": 9000}), (200, {})])
+def test_float_products_on_a_processor_with_dot_products(tmp_path, int8, expected):
+    model = write_model(tmp_path / "m.onnx", PRODUCT, w=normal(1000, 1000))
+    peaks = [{"dtype": "float32", "gflops": 100}, {"dtype": "int8", "gflops": int8}]
+    report = traced(tmp_path, kernels_of(model, y=12_000), model, MACHINE | {"threads": 1, "peaks": peaks})
+    assert savings(report) == expected
+    assert all(finding["remedy"].endswith("--data SAMPLES --tolerance 1%") for finding in report["findings"])
+
+
+@pytest.mark.parametrize(("us", "expected"), [(100_000, {"denormal-weights": pytest.approx(90_000)}), (12_000, {})])
+def test_denormal_weights_are_blamed_where_they_are_slow(tmp_path, us, expected):
+    weight = normal(1000, 1000)
+    weight[:20] = 1e-40
+    model = write_model(tmp_path / "m.onnx", PRODUCT, w=weight)
+    machine = MACHINE | {"threads": 1, "peaks": [{"dtype": "float32", "gflops": 100}]}
+    report = traced(tmp_path, kernels_of(model, y=us), model, machine)
+    assert savings(report) == expected and all("20,000 denormal" in f["message"] for f in report["findings"])
+
+
+def test_the_command_that_tests_a_finding_runs_as_it_is_shown(tmp_path):
+    text = "(float[N,64] x, float[64,64] w) => (float[N,64] y) { e = Exp(w) y = MatMul(x, e) }"
+    model = write_model(tmp_path / "it's $(mine).onnx", text, w=normal(64, 64))
+    shown = run("profile", model, "--dim", "N=2", "--threads", 1, "--runs", 5, env={"COLUMNS": "60"}).stdout
+    command = next(line.strip()[2:] for line in shown.splitlines() if "$ onnxscope tune" in line)
+    assert "Save up to" in shown or "Note" in shown
+    assert shlex.split(command)[:7] == ["onnxscope", "tune", str(model), "--threads", "1", "--dim", "N=2"]
+    run(*shlex.split(command)[1:], "--budget", 0.01)

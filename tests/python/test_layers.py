@@ -193,3 +193,10 @@ def test_it_takes_two_candidates_that_run():
     broken.graph.node[1].domain = "local"
     report = onnxscope.compare([model, broken], engine="builtin", **QUICK)
     assert "unknown-layers" in kinds(report) and len(report.tensors) == 0
+
+
+def test_names_that_stand_for_other_tensors_are_doubted():
+    weights = {"v": normal(0, 8, 8), "w": normal(1, 8, 8)}
+    text = "g (float[2, 8] x) => (float[2, 8] y) {{ {0} = MatMul(x, v) {1} = Softmax({0}) y = MatMul({1}, w) }}"
+    models = [model_of(text.format(*names), **weights) for names in ("ab", "za")]
+    assert "false-pairs" in kinds(onnxscope.compare(models, engine="builtin", **QUICK))

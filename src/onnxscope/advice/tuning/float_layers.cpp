@@ -14,7 +14,7 @@ FloatLayers::FloatLayers(std::vector<LayerCost> layers, double error, double all
       allowed_error_(allowed_error),
       failed_{0, error},
       passed_{layers_.size(), 0} {
-  // A layer's times come from two short profiles, so one that seems to save nothing is not taken at its word.
+  // One that seems to save nothing may yet spare conversions around it.
   constexpr double kLeastOfMean = 0.1;
   double all_us = 0;
   for (const LayerCost& layer : layers_) all_us += std::max(layer.saved_us, 0.0);

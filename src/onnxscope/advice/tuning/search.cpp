@@ -96,7 +96,7 @@ void Search::keep_layers_in_float(Line& line, const Trial& inexact) {
     Remedy remedy = *inexact.recipe.at(Remedy::Stage::kQuantization);
     std::get<Quantization>(remedy.action).kept_in_float = layers.nodes_of(count);
     remedy.effect += fmt::format(", and keeps {} in float", counted(static_cast<int64_t>(count), "layer"));
-    remedy.label = fmt::format("{} but {}", remedy.name, count);
+    remedy.label = fmt::format("{} ({} in float)", remedy.name, count);
     Trial& trial = bench_.enter(inexact.recipe.with(remedy));
     if (!trial.runs()) return;
     layers.note(count, trial.worst_error.value_or(INFINITY));

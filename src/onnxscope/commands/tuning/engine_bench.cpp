@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "onnxscope/advice/findings.h"
@@ -206,12 +207,15 @@ std::vector<LayerCost> EngineBench::layer_costs(const Trial& trial) {
   warnings_.insert(warnings_.end(), found.warnings.begin(), found.warnings.end());
 
   constexpr double kRounding = 1e-5;
+  const double saved_share = 1 - 1 / entry.row.speedup.value_or(1);
   std::vector<LayerCost> layers;
   for (const Report::TensorError& tensor : found.tensors) {
     const double error = tensor.own_mismatch.empty() ? tensor.own_error.value_or(0) : 1;
     if (error <= kRounding) continue;
-    LayerCost& layer = layers.emplace_back(
-        LayerCost{.error = error, .saved_us = tensor.reference_us.value_or(0) - tensor.candidate_us.value_or(0)});
+    // Two short profiles say little of one layer, so its own saving is averaged with its share of the model's.
+    const double before_us = tensor.reference_us.value_or(0);
+    const double saved_us = std::midpoint(before_us - tensor.candidate_us.value_or(0), before_us * saved_share);
+    LayerCost& layer = layers.emplace_back(LayerCost{.error = error, .saved_us = saved_us});
     for (const int64_t node : tensor.nodes) layer.nodes.emplace_back(in_float->node(static_cast<NodeId>(node)).name);
   }
   return layers;

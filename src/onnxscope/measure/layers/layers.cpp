@@ -205,12 +205,28 @@ class LayerSearch {
             .first_overflow = first_with(Anomaly::kFloat16Overflow)};
   }
 
+  // Two exports may number their tensors differently. A real difference of that size would not vanish again.
+  void warn_of_false_pairs() {
+    constexpr double kUnrelated = 0.1;
+    if (report_.candidates.empty()) return;
+    const Report::Count far = first_row([](const Row& row) { return row.relative_error > kUnrelated; });
+    const Report::Measure& of_outputs = report_.candidates.back().relative_error;
+    if (!far || !of_outputs || *of_outputs > kPartingError || reference_.graph == candidate_.graph) return;
+    report_.warnings.push_back(
+        {"false-pairs",
+         fmt::format("the outputs agree although '{}' does not, so a name may stand for different tensors in "
+                     "the two models",
+                     report_.tensors[*far].name)});
+  }
+
   void warn_of_limits(std::span<const std::string> lost_fusions) {
     if (pairs_.size() <= reference_.graph->main().outputs.size() &&
         setting_.subjects[kReference].traced->kernels.size() > 2 * pairs_.size()) {
-      report_.warnings.push_back(
-          {"few-layers", "the models have hardly a tensor's name in common, so only their outputs are compared"});
+      const char* cause = reference_.graph == candidate_.graph ? "the engines' kernels hardly end in the same tensors"
+                                                               : "the models have hardly a tensor's name in common";
+      report_.warnings.push_back({"few-layers", fmt::format("{}, so only the outputs are compared", cause)});
     }
+    warn_of_false_pairs();
     if (lost_fusions.empty()) return;
     std::map<std::string, int> counts;
     for (const std::string& op_type : lost_fusions) ++counts[op_type];
