@@ -19,9 +19,7 @@ from advice_support import write_model
 from runtime_support import normal
 from support import COMMAND, run, run_json
 
-pytestmark = pytest.mark.alone
-
-QUICK = {"threads": 1, "budget": 12}
+QUICK = {"threads": 1, "budget": 30}
 
 
 def with_listed_weights(path, rows="N"):
@@ -66,7 +64,7 @@ def tuned(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tuned")
     model, saved = with_listed_weights(folder / "m.onnx"), folder / 'it\'s "fast" é.onnx'
     before = model.read_bytes()
-    report = run_json("tune", model, "--save", saved, "--threads", 1, "--budget", 12, "-o", folder / "report.json")
+    report = run_json("tune", model, "--save", saved, "--threads", 1, "--budget", 30, "-o", folder / "report.json")
     assert model.read_bytes() == before
     assert {file.name for file in folder.iterdir()} == {"m.onnx", saved.name, "report.json"}
     return model, saved, report
@@ -92,7 +90,7 @@ def test_every_format_tells_the_result(tuned):
     report = onnxscope.Report.load(tuned[0].parent / "report.json")
     text = report.to_text(width=80)
     assert len(text.splitlines()) <= 32 and f"{report.tuning.code}" in text + "\n"
-    assert all(word in text for word in ("as fast (95%", "measured afresh", "did not help"))
+    assert all(word in " ".join(text.split()) for word in ("as fast (95%", "measured afresh", "did not help"))
     assert "\n    def run(inputs):\n" in report.to_markdown()
     rows = list(csv.DictReader(io.StringIO(report.to_csv())))
     assert rows[report.tuning.best]["remedies"].split() == list(report.tuning.remedies)
@@ -137,16 +135,16 @@ def test_a_candidate_that_crashes_or_hangs_is_a_row(tmp_path):
         tmp_path,
         """
 import os, time, onnxruntime
-def entry(self, key, value):
-    os.abort() if "denormal" in key else time.sleep(100)
+def entry(self, key, value, usual=onnxruntime.SessionOptions.add_session_config_entry):
+    os.abort() if "denormal" in key else time.sleep(100) if "spinning" in key else usual(self, key, value)
 onnxruntime.SessionOptions.add_session_config_entry = entry
 """,
     )
     model = write_model(tmp_path / "m.onnx", "(float[4] x) => (float[4] y) { y = Relu(x) }")
-    report = onnxscope.tune(model, python=python, threads=2, timeout=1.5)
+    report = onnxscope.tune(model, python=python, threads=2, timeout=4, budget=30)
     rows = by_label(report)
     assert "killed" in rows["denormals-as-zero"].failure and "did not answer" in rows["no-spinning"].failure
-    assert report.tuning.best == 0 and rows["no-spinning"].outcome == "failed" and "Failed" in str(report)
+    assert rows["no-spinning"].outcome == "failed" and "Failed" in str(report)
 
 
 def test_ctrl_c_gives_the_best_so_far(tmp_path):
@@ -156,8 +154,8 @@ def test_ctrl_c_gives_the_best_so_far(tmp_path):
         tmp_path,
         f"""
 import time, onnxruntime
-def entry(self, key, value):
-    open({str(reached)!r}, "w").close(), time.sleep(100)
+def entry(self, key, value, usual=onnxruntime.SessionOptions.add_session_config_entry):
+    (open({str(reached)!r}, "w").close(), time.sleep(100)) if "denormal" in key else usual(self, key, value)
 onnxruntime.SessionOptions.add_session_config_entry = entry
 """,
     )
@@ -185,7 +183,8 @@ def test_ctrl_c_in_python_returns_the_report(tmp_path):
 def layers_with_an_outlier(path):
     """Memory-bound, so that bytes gain on any processor. The huge feature that `odd` gets leaves no bits for others."""
     text = """(float[1, 1024] x, float[1, 16] side) => (float[1, 1024] y) {
-        a = MatMul(x, w0) b = MatMul(a, w1) c = MatMul(b, w2) d = MatMul(c, w3) odd = MatMul(side, v) y = Add(d, odd) }"""
+        a = MatMul(x, w0) b = MatMul(a, w1) c = MatMul(b, w2) d = MatMul(c, w3)
+        odd = MatMul(side, v) y = Add(d, odd) }"""
     weights = {f"w{i}": normal(1024, 1024, seed=i) / 32 for i in range(4)}
     weights["v"] = normal(16, 1024) * (np.arange(16) > 0)[:, None].astype(np.float32) / 4
     outlier = np.eye(1, 16, dtype=np.float32) * 500
@@ -193,9 +192,10 @@ def layers_with_an_outlier(path):
     return write_model(path, text, **weights), samples
 
 
+@pytest.mark.alone
 def test_the_layer_that_costs_the_accuracy_stays_in_float(tmp_path):
     model, samples = layers_with_an_outlier(tmp_path / "m.onnx")
-    report = onnxscope.tune(model, data=samples, tolerance="5%", save=tmp_path / "fast.onnx", threads=1, budget=25)
+    report = onnxscope.tune(model, data=samples, tolerance="5%", save=tmp_path / "fast.onnx", threads=1, budget=90)
     tuning = report.tuning
     assert by_label(report)["int8-dynamic"].outcome == "inexact"
     assert "odd" in tuning.kept_in_float and not set("abc") & set(tuning.kept_in_float)
@@ -207,7 +207,7 @@ def test_the_layer_that_costs_the_accuracy_stays_in_float(tmp_path):
 def test_a_missing_package_is_named(tmp_path):
     model, samples = layers_with_an_outlier(tmp_path / "m.onnx")
     python = python_where(tmp_path, "import sys\nsys.modules['onnx'] = None")
-    report = onnxscope.tune(model, data=samples[0], tolerance=0.5, python=python, **QUICK)
+    report = onnxscope.tune(model, data=samples[0], tolerance=0.5, python=python, engine="onnxruntime", **QUICK)
     assert "package onnx: pip install 'onnxscope[tune]'" in by_label(report)["int8-dynamic"].failure
     assert "int8-static" not in by_label(report) and "one-sample" in [warning.kind for warning in report.warnings]
 

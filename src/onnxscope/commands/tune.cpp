@@ -11,7 +11,6 @@
 #include "onnxscope/advice/tuning/catalogue.h"
 #include "onnxscope/advice/tuning/search.h"
 #include "onnxscope/base/deadline.h"
-#include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/os/output_path.h"
 #include "onnxscope/base/os/processor.h"
 #include "onnxscope/base/os/usage.h"
@@ -132,13 +131,10 @@ class Tuner {
     const double reserve_s =
         std::min(least_confirming_s() + std::min(kForTurns * budget_s, kMostForTurnsS), kMostForConfirming * budget_s);
     Search search(bench_, engines_, remedies_for(bench_.profile(), bench_.workload().analysis, leeway()));
-    const bool finished = is_completed([&] {
-      const Deadline deadline(budget_s - reserve_s - elapsed_s());
-      search.run();
-    });
-    tuning_.end = finished                                  ? SearchEnd::kFinished
-                  : is_completed([] { check_interrupt(); }) ? SearchEnd::kBudget
-                                                            : SearchEnd::kInterrupted;
+    const Deadline deadline(budget_s - reserve_s - elapsed_s());
+    tuning_.end = is_completed([&] { search.run(); }) ? SearchEnd::kFinished
+                  : deadline.has_passed()             ? SearchEnd::kBudget
+                                                      : SearchEnd::kInterrupted;
     bench_.close_sessions();
     return static_cast<const Entry&>(search.leader());
   }

@@ -155,12 +155,13 @@ class Catalogue {
       return node.has_output(0) && analysis_.fact(node.outputs[0]).type == DataType::kFloat16;
     };
     if (has_node(makes_float16)) {
-      // First, since the quantisers take only float32.
-      add({"float32", "computes in float32 what was float16", Stage::kFloat32, Remedy::ToFloat32()}, 1);
+      add({"float32", "computes in float32 what was float16", Stage::kFloat32, Remedy::ToFloat32()},
+          0.5 + found({"float16-emulated"}));
     }
     if (leeway_.settings.override_initializers) return;
     const auto add_quantizer = [&](const char* name, const char* effect, Quantization::Kind kind, double promise) {
-      add({name, effect, Stage::kQuantization, Quantization{kind}, {"rewrite", "freeze-initializers"}}, promise);
+      add({name, effect, Stage::kQuantization, Quantization{kind}, {"rewrite", "freeze-initializers", "float32"}},
+          promise);
     };
     const double matrices = share_with_weights({"MatMul", "Gemm"}), convolutions = share_with_weights({"Conv"});
     const double dynamic = matrices + share_with_weights({"Attention", "LSTM"});

@@ -53,23 +53,22 @@ void Search::challenge(Line& line, const Recipe& recipe) {
       (!trial.qualifies && !is_quantized(trial)) || !raced_.emplace(&trial, &rival).second)
     return;
   const bool wins = bench_.outruns(trial, rival);
-  if (trial.qualifies) trial.row.outcome = TrialOutcome::kNoGain;
-  if (trial.qualifies && (wins || line.best == nullptr)) promote(line, trial);
-  if (!trial.qualifies && trial.runs() && wins && speedup_of(trial) > speedup_of(*leader_))
+  if (trial.qualifies) {
+    const bool gains = wins && trial.row.verdict == ChangeVerdict::kBetter;
+    trial.row.outcome = gains ? TrialOutcome::kBeaten : TrialOutcome::kNoGain;
+    if (!wins && line.best != nullptr) return;
+    line.best = &trial;
+    if (&rival == leader_ ? wins : takes_the_lead(line)) leader_ = &trial;
+  } else if (trial.runs() && wins && speedup_of(trial) > speedup_of(*leader_)) {
     keep_layers_in_float(line, trial);
+  }
 }
 
 // Changing the engine is a remedy too, and must pay: so the first engine's line wins a draw.
-void Search::promote(Line& line, Trial& trial) {
-  const bool led = line.best == leader_;
-  line.best = &trial;
-  if (trial.row.verdict == ChangeVerdict::kBetter) trial.row.outcome = TrialOutcome::kBeaten;
-  const bool wins_a_draw = &line == lines_.data();
-  if (led || is_plainly_faster(trial, *leader_)) {
-    leader_ = &trial;
-  } else if (leader_ != &bench_.original() && !is_plainly_faster(*leader_, trial)) {
-    if (wins_a_draw ? !bench_.outruns(*leader_, trial) : bench_.outruns(trial, *leader_)) leader_ = &trial;
-  }
+bool Search::takes_the_lead(const Line& line) {
+  if (is_plainly_faster(*line.best, *leader_)) return true;
+  if (leader_ == &bench_.original() || is_plainly_faster(*leader_, *line.best)) return false;
+  return &line == lines_.data() ? !bench_.outruns(*leader_, *line.best) : bench_.outruns(*line.best, *leader_);
 }
 
 // An engine that refuses the model as it is may take it once it is simplified.

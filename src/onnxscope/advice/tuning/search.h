@@ -39,7 +39,7 @@ class Search {
 
   bool is_open(const Line& line) const;
   void challenge(Line& line, const Recipe& recipe);
-  void promote(Line& line, Trial& trial);
+  bool takes_the_lead(const Line& line);
   void try_each_remedy();
   void keep_layers_in_float(Line& line, const Trial& inexact);
   void try_losers_again();

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "onnxscope/format/messages.h"
+#include "onnxscope/format/stored_tensors.h"
 #include "onnxscope/measure/failure.h"
 #include "onnxscope/rewrite/float32.h"
 
@@ -25,6 +25,18 @@ Product rewritten(Product product, const RewriteOptions& options) {
   const Rewritten result = rewrite(model_of(product), options);
   if (!result.counts.empty()) product.graph = std::make_shared<const Graph>(result.model);
   for (const Rewritten::PassCount& row : result.counts) note_step(product, row.pass);
+  return product;
+}
+
+bool has_float16_weights(const Product& product) {
+  return std::ranges::any_of(stored_tensors(product.graph->model()), [](const TensorProto* tensor) {
+    return tensor->data_type == static_cast<int32_t>(DataType::kFloat16);
+  });
+}
+
+Product widened(Product product) {
+  product.graph = std::make_shared<const Graph>(computing_in_float32(model_of(product)));
+  note_step(product, "float32");
   return product;
 }
 
@@ -66,20 +78,20 @@ const Product& Workshop::make(std::span<const Remedy> remedies, std::span<const 
 
 Product Workshop::apply(const Remedy& remedy, Product product, std::span<const NamedValues> calibration) {
   if (const auto* options = std::get_if<RewriteOptions>(&remedy.action)) return rewritten(std::move(product), *options);
+  if (std::holds_alternative<Remedy::ToFloat32>(remedy.action)) return widened(std::move(product));
   Product result = product;
   if (const auto* quantization = std::get_if<Quantization>(&remedy.action)) {
-    // The quantisers want weights as initializers, with every scale folded into them.
+    // The quantisers want weights as float32 initializers, with every scale folded into them.
+    if (has_float16_weights(result)) result = widened(std::move(result));
     result = rewritten(std::move(result), {.inline_functions = true});
     result.before_quantizing = ModelTools::with_names(result.graph);
     result.graph =
         std::make_shared<const Graph>(tools_.quantize(*result.before_quantizing, *quantization, calibration));
     if (has_same_operators(*result.graph, *result.before_quantizing))
       unsupported("onnxruntime's quantiser found no layer that it takes");
-  } else if (std::holds_alternative<Remedy::FuseTransformer>(remedy.action)) {
+  } else {
     result.graph = std::make_shared<const Graph>(tools_.fuse_transformer(*product.graph));
     if (has_same_operators(*result.graph, *product.graph)) return product;
-  } else {
-    result.graph = std::make_shared<const Graph>(computing_in_float32(model_of(product)));
   }
   note_step(result, remedy.name);
   return result;

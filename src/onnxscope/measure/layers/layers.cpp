@@ -207,7 +207,7 @@ class LayerSearch {
 
   // Two exports may number their tensors differently. A real difference of that size would not vanish again.
   void warn_of_false_pairs() {
-    constexpr double kUnrelated = 0.1;
+    static constexpr double kUnrelated = 0.1;
     if (report_.candidates.empty()) return;
     const Report::Count far = first_row([](const Row& row) { return row.relative_error > kUnrelated; });
     const Report::Measure& of_outputs = report_.candidates.back().relative_error;
