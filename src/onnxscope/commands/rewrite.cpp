@@ -83,6 +83,7 @@ Report rewrite_file(const Path& source, const Path& target, const RewriteFileOpt
   });
   report.rewriting->source = source.native();
   for (const auto& [pass, count] : result.counts) report.rewrites.push_back({pass, count});
+  report.warnings = result.warnings;
   if (options.check) {
     announce("Running both models");
     report.rewriting->check = naming_file(source, [&] {

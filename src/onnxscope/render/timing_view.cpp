@@ -61,7 +61,7 @@ std::string startup_line(const Report::Latency& latency) {
 
 std::string kernels_line(const Report& report) {
   const Report::Latency& latency = *report.latency;
-  if (!latency.kernels_us) return "";
+  if (!latency.kernels_us || latency.device_us) return "";  // a device's run has a split of its own
   const auto share_as = [&](KernelRole role, std::string_view words) {
     double share = 0;
     for (const Report::Kernel& kernel : report.kernels) share += kernel.role == role ? kernel.share : 0;

@@ -6,6 +6,7 @@
 
 #include "onnxscope/analysis/inputs.h"
 #include "onnxscope/base/text.h"
+#include "onnxscope/rewrite/certainties.h"
 #include "onnxscope/rewrite/declarations.h"
 #include "onnxscope/rewrite/passes/passes.h"
 
@@ -70,9 +71,15 @@ std::vector<Port> ports_for(Editor& editor, std::span<const ValueId> values, std
   std::unordered_map<ValueId, const ValueInfoProto*> infos;
   for (const Port& port : present) infos.emplace(port.value, port.info);
   std::vector<Port> ports;
+  std::vector<Fact> likely;
   for (const ValueId value : values) {
+    const auto likely_fact = [&] {
+      if (likely.empty()) likely = likely_facts(editor);
+      return value < std::ssize(likely) ? likely[value] : Fact{};
+    };
     const auto found = infos.find(value);
-    ports.push_back({value, found != infos.end() ? found->second : editor.keep(declaration_of(editor, value))});
+    ports.push_back(
+        {value, found != infos.end() ? found->second : editor.keep(declaration_of(editor, value, likely_fact))});
   }
   return ports;
 }
@@ -107,11 +114,23 @@ int64_t fix_sizes(Editor& editor, const RewriteOptions& options) {
   return changed;
 }
 
+int64_t drop_branches(Editor& editor, std::span<const Contradiction> contradictions, std::vector<Warning>& warnings) {
+  int64_t dropped = resolve_branches(editor);
+  for (const auto& [other_branch, message] : contradictions) {
+    if (other_branch == kAbsent || !take_branch(editor, editor.node(editor.scope(other_branch).owner), other_branch))
+      continue;
+    warnings.push_back({"branch-dropped", message + ". The other branch now runs whatever the condition"});
+    ++dropped;
+  }
+  return dropped;
+}
+
 int64_t cut(Editor& editor, std::span<const std::string> inputs, std::span<const std::string> outputs) {
   const EditedScope& main = editor.scope(kMainScope);
   std::vector<Port> taken = ports_for(editor, tensors_named(editor, inputs), main.inputs);
   if (!outputs.empty()) editor.set_outputs(ports_for(editor, tensors_named(editor, outputs), main.outputs));
   const size_t named = taken.size();
+  for (const Port& port : taken) editor.pin_input(port.value);
   append_missing(taken, main.inputs);
   editor.set_inputs(kMainScope, taken);
   remove_unread(editor);

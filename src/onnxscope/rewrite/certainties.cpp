@@ -10,6 +10,7 @@
 #include "onnxscope/base/limits.h"
 #include "onnxscope/base/numbers.h"
 #include "onnxscope/ops/values.h"
+#include "onnxscope/rewrite/disputed.h"
 
 namespace onnxscope {
 namespace {
@@ -122,6 +123,18 @@ std::vector<bool> usable_facts(const Graph& graph, const Inference& inference) {
   return usable;
 }
 
+// In the names that the inputs declare. Unknown where they lack one.
+Dim in_declared_names(const Editor& editor, const Dim& size) {
+  if (!follows_inputs(size)) return Dim::unknown();
+  const std::vector<Port>& inputs = editor.scope(kMainScope).inputs;
+  return size.substitute([&](std::string_view symbol) -> std::optional<Dim> {
+    const int64_t number = *parse_number<int64_t>(symbol.substr(1));
+    const auto& dims = inputs[number / limits::kRank].info->type->tensor_type->shape->dim;
+    const std::string name = number % limits::kRank < dims.size() ? dims[number % limits::kRank].dim_param : "";
+    return name.empty() || is_placeholder(name) ? Dim::unknown() : Dim::symbol(name);
+  });
+}
+
 }  // namespace
 
 bool marks_quantization(std::string_view op_type) {
@@ -129,14 +142,16 @@ bool marks_quantization(std::string_view op_type) {
 }
 
 // This graph has all functions inlined, so that shapes pass through calls. Its values are found by scope and name.
-void learn_certainties(Editor& editor, std::shared_ptr<const ModelProto> model,
-                       std::span<const GraphProto* const> graphs) {
+std::vector<Contradiction> learn_certainties(Editor& editor, std::shared_ptr<const ModelProto> model,
+                                             std::span<const GraphProto* const> graphs) {
   static const OperatorTable kOperators = certain_operators();
   const bool is_at_hand = model == editor.original() && model->functions.empty();
   std::optional<Graph> made;
   const Graph& graph = is_at_hand ? editor.original_graph() : made.emplace(std::move(model));
   Inference inference =
       infer(graph, input_facts(graph), {.operators = &kOperators, .strict = false, .believes_declared_sizes = false});
+  std::vector<Contradiction> contradictions = find_contradictions(graph, inference);
+  forget_disputed(graph, inference.facts);
   const std::vector<bool> usable = usable_facts(graph, inference);
   const auto learn = [&](ValueId edited, ValueId id) {
     const Value& value = graph.value(id);
@@ -146,11 +161,17 @@ void learn_certainties(Editor& editor, std::shared_ptr<const ModelProto> model,
   };
   if (is_at_hand) {
     for (ValueId id = 0; id < std::ssize(graph.values()); ++id) learn(id, id);
-    return;
+    return contradictions;
   }
 
   std::unordered_map<const GraphProto*, ScopeId> edited_scopes;
   for (ScopeId scope = 0; scope < std::ssize(graphs); ++scope) edited_scopes[graphs[scope]] = scope;
+  const auto edited_scope = [&](ScopeId id) -> ScopeId {
+    const Scope& scope = graph.scope(id);
+    const auto found = edited_scopes.find(scope.proto);
+    const bool is_in_function = scope.owner != kAbsent && !graph.node(scope.owner).function.empty();
+    return found == edited_scopes.end() || is_in_function ? kAbsent : found->second;
+  };
   std::vector<std::unordered_map<std::string_view, ValueId>> waiting(graphs.size());
   for (ValueId id = 0; id < editor.value_count(); ++id) {
     const EditedValue& value = editor.value(id);
@@ -158,13 +179,19 @@ void learn_certainties(Editor& editor, std::shared_ptr<const ModelProto> model,
     if (editor.is_visible(id, value.scope)) waiting[value.scope].emplace(value.name, id);
   }
   for (ValueId id = 0; id < std::ssize(graph.values()); ++id) {
-    const Scope& scope = graph.scope(graph.value(id).scope);
-    const auto edited = edited_scopes.find(scope.proto);
-    if (edited == edited_scopes.end() || (scope.owner != kAbsent && !graph.node(scope.owner).function.empty()))
-      continue;
+    const ScopeId scope = edited_scope(graph.value(id).scope);
+    if (scope == kAbsent) continue;
     // A scope's own value comes before any from a function that happens to get the same name.
-    if (const auto found = waiting[edited->second].extract(graph.value(id).name)) learn(found.mapped(), id);
+    if (const auto found = waiting[scope].extract(graph.value(id).name)) learn(found.mapped(), id);
   }
+  for (Contradiction& contradiction : contradictions) {
+    if (contradiction.other_branch != kAbsent) contradiction.other_branch = edited_scope(contradiction.other_branch);
+  }
+  return contradictions;
+}
+
+std::vector<Fact> likely_facts(const Editor& editor) {
+  return infer(editor.original_graph(), input_facts(editor.original_graph()), {.strict = false}).facts;
 }
 
 bool follows_inputs(const Dim& size) {
@@ -174,16 +201,21 @@ bool follows_inputs(const Dim& size) {
 }
 
 std::optional<std::string> declared_name_of(const Editor& editor, const Dim& size) {
-  if (!follows_inputs(size)) return std::nullopt;
-  const std::vector<Port>& inputs = editor.scope(kMainScope).inputs;
-  const Dim named = size.substitute([&](std::string_view symbol) -> std::optional<Dim> {
-    const int64_t number = *parse_number<int64_t>(symbol.substr(1));
-    const auto& dims = inputs[number / limits::kRank].info->type->tensor_type->shape->dim;
-    const std::string name = number % limits::kRank < dims.size() ? dims[number % limits::kRank].dim_param : "";
-    return name.empty() || is_placeholder(name) ? Dim::unknown() : Dim::symbol(name);
-  });
+  const Dim named = in_declared_names(editor, size);
   const std::vector<std::string> names = named.symbols();
   return names.size() == 1 && named == Dim::symbol(names[0]) ? std::optional(names[0]) : std::nullopt;
+}
+
+// One example refutes it. At this one, a size that was halved and doubled again, or capped, is still itself.
+bool refutes_name(const Editor& editor, const Dim& size, const std::string& name) {
+  constexpr int64_t kExample = 256;
+  try {
+    const Dim named = in_declared_names(editor, size);
+    if (std::ranges::count(named.symbols(), name) == 0) return false;
+    return surely_differ(named.substitute([](std::string_view) { return std::optional(Dim(kExample)); }), kExample);
+  } catch (const Error&) {
+    return false;  // it overflows there, or divides by zero
+  }
 }
 
 }  // namespace onnxscope

@@ -9,7 +9,8 @@ namespace onnxscope {
 // could tell it: at a graph's edge, and after an unknown operator.
 void refresh_declaration(const Editor& editor, ValueId value, ValueInfoProto& info);
 
-// For a value that becomes an input or an output. Throws where its type is unknown.
-ValueInfoProto declaration_of(const Editor& editor, ValueId value);
+// For a value that becomes an input or an output. Throws where its type is unknown. The checker wants a rank, so
+// where none is certain, `likely` is asked for what the model's declarations imply.
+ValueInfoProto declaration_of(const Editor& editor, ValueId value, FunctionRef<Fact()> likely);
 
 }  // namespace onnxscope

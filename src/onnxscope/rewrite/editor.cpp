@@ -1,6 +1,7 @@
 #include "onnxscope/rewrite/editor.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <utility>
 
@@ -9,6 +10,37 @@
 
 // How the editor is made, and what it can be asked. Its edits are in edits.cpp.
 namespace onnxscope {
+namespace {
+
+constexpr int kMostCarriers = 8;  // in a row, which keeps the time linear
+constexpr std::array<std::string_view, 10> kCarriersOfQuantization = {
+    "Identity", "Cast", "Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Slice", "Split", "MaxPool"};
+
+// The nodes of an inlined function come to stand under the model's opsets, whichever the function imports.
+class ModelOpsets {
+ public:
+  explicit ModelOpsets(const ModelProto& model) {
+    for (const OperatorSetIdProto& opset : model.opset_import) {
+      int& version = versions_[opset.domain == "ai.onnx" ? std::string_view() : opset.domain];
+      version = static_cast<int>(std::clamp<int64_t>(opset.version, version, kUnstatedOpset - 1));
+    }
+  }
+
+  void impose_on(Node& node) {
+    if (node.opset == kUnstatedOpset) return;
+    const int opset = versions_.try_emplace(node.domain, node.opset).first->second;
+    const Operator* row = opset < node.opset ? OperatorTable::standard().find(node) : nullptr;
+    if (row != nullptr && row->first_opset > opset)
+      unsupported("the function '{}' cannot be inlined: {} needs opset {}, and the model has {}", node.function,
+                  describe(node), row->first_opset, opset);
+    node.opset = opset;
+  }
+
+ private:
+  std::map<std::string_view, int> versions_;
+};
+
+}  // namespace
 
 std::string callable_name(std::string_view domain, std::string_view name) {
   return fmt::format("{}:{}", domain == "ai.onnx" ? "" : domain, name);
@@ -29,12 +61,14 @@ Editor::Editor(std::shared_ptr<const ModelProto> model, FunctionRef<bool(const F
   graph_ = std::make_unique<const Graph>(std::move(shown));
 
   for (const Value& value : graph_->values()) values_.push_back({value});
+  ModelOpsets opsets(*model_);
   for (const Node& source : graph_->nodes()) {
     EditedNode& node = nodes_.emplace_back(EditedNode{source});
     const auto lists_graphs = [](const Attribute& attribute) { return !attribute.proto->graphs.empty(); };
     if (std::ranges::any_of(node.attributes, lists_graphs))
       unsupported("{} has a list of graphs, in which names cannot be followed", describe(node));
     node.moved = !node.function.empty();
+    if (node.moved) opsets.impose_on(node);
     edits_ += node.moved ? 1 : 0;
     classify(node);
     link_inputs(node);
@@ -121,8 +155,12 @@ bool Editor::is_visible(ValueId id, ScopeId from) const {
 
 bool Editor::takes_dequantized(const Node& node) const {
   return std::ranges::any_of(node.inputs, [&](ValueId input) {
-    const NodeId source = input == kAbsent ? kAbsent : values_[input].producer;
-    return source != kAbsent && nodes_[source].op_type == "DequantizeLinear";
+    for (int passed = 0; passed <= kMostCarriers && input != kAbsent && values_[input].producer != kAbsent; ++passed) {
+      const Node& source = nodes_[values_[input].producer];
+      if (source.op_type == "DequantizeLinear") return true;
+      input = std::ranges::count(kCarriersOfQuantization, source.op_type) > 0 ? input_of(source, 0) : kAbsent;
+    }
+    return false;
   });
 }
 

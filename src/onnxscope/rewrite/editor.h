@@ -43,6 +43,7 @@ struct EditedValue : Value {
   std::vector<Read> reads;  // by nodes of any scope
   int32_t listings = 0;     // as an output of a graph, or in an annotation: it must then stay, and under this name
   bool is_input = false;    // with an initializer, that is only a default
+  bool is_pinned = false;   // an input that was asked for by name, and stays one
   const ValueInfoProto* info = nullptr;
   Fact fact;  // what holds in every run
   std::shared_ptr<const TensorProto> made;
@@ -89,7 +90,8 @@ class Editor final : public GraphView {
   bool is_read(ValueId value) const { return value != kAbsent && reads(value) > 0; }
   bool is_stored(ValueId value) const { return values_[value].initializer != nullptr && !values_[value].is_input; }
   bool is_visible(ValueId value, ScopeId from) const;
-  // Whether it follows a DequantizeLinear. Engines run such a node on the integers, as long as it stays as it is.
+  // Whether it follows a DequantizeLinear, perhaps behind a few nodes that engines move that past. They run such a node
+  // on the integers, as long as it stays as it is.
   bool takes_dequantized(const Node& node) const;
   // Whether a node of this type may stand where `node` does.
   bool offers(std::string_view op_type, int first_opset, const Node& node) const;
@@ -126,6 +128,7 @@ class Editor final : public GraphView {
 
   // Any value of the main graph may be among these. A new input loses its producer, or its initializer.
   void set_inputs(ScopeId scope, std::vector<Port> inputs);
+  void pin_input(ValueId value) { values_[value].is_pinned = true; }
   void set_outputs(std::vector<Port> outputs);
   const ValueInfoProto* keep(ValueInfoProto info) { return &made_infos_.emplace_back(std::move(info)); }
 

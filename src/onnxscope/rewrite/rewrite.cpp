@@ -78,9 +78,10 @@ class Rewriting {
   Rewritten run() && {
     take_steps();
     run_passes();
+    if (fixes_sizes() && !contradictions_.empty()) refuse(contradictions_.front());
     WrittenModel written = write_model(editor_, Detail::kWhole);
     std::erase_if(counts_, [](const Rewritten::PassCount& row) { return row.count == 0; });
-    return {std::move(written.model), std::move(counts_), std::move(written.origins)};
+    return {std::move(written.model), std::move(counts_), std::move(written.origins), std::move(warnings_)};
   }
 
  private:
@@ -88,13 +89,19 @@ class Rewriting {
     return options_.inline_functions || inlined_functions_.contains({function.domain, function.name});
   }
 
+  bool fixes_sizes() const { return !options_.dims.empty() || !options_.shapes.empty(); }
+
+  [[noreturn]] void refuse(const Contradiction& contradiction) const {
+    const char* advice = editor_.functions().empty() ? "" : ". A function loses such a branch only if it is inlined";
+    fail("{}{}", contradiction.message, advice);
+  }
+
   void take_steps() {
     if (options_.inline_functions || !inlined_functions_.empty()) {
       const auto may_go = [&](const FunctionProto& function) { return inlines(function); };
       counts_.push_back({"inline", remove_uncalled_functions(editor_, may_go)});
     }
-    if (!options_.dims.empty() || !options_.shapes.empty())
-      counts_.push_back({"fix-sizes", fix_sizes(editor_, options_)});
+    if (fixes_sizes()) counts_.push_back({"fix-sizes", fix_sizes(editor_, options_)});
     if (!options_.inputs.empty() || !options_.outputs.empty()) {
       learn();
       counts_.push_back({"cut", cut(editor_, options_.inputs, options_.outputs)});
@@ -106,11 +113,13 @@ class Rewriting {
   }
 
   void run_passes() {
-    const size_t first = counts_.size();
+    const size_t dropped = counts_.size(), first = dropped + 1;
+    counts_.push_back({"drop-branches"});
     for (const Pass& pass : passes_) counts_.push_back({std::string(pass.name)});
     // It needs no facts, and most would be missing without it.
     if (!passes_.empty() && passes_[0].run == freeze_initializers) counts_[first].count = freeze_initializers(editor_);
     for (int inference = 0; inference < kMostInferences && learn(); ++inference) {
+      if (fixes_sizes()) counts_[dropped].count += drop_branches(editor_, contradictions_, warnings_);
       for (size_t turn = 0, idle = 0; idle < passes_.size() && turn < kMostSweeps * passes_.size(); ++turn) {
         const int64_t before = editor_.edits();
         counts_[first + turn % passes_.size()].count += passes_[turn % passes_.size()].run(editor_);
@@ -125,11 +134,11 @@ class Rewriting {
     if (std::exchange(learned_at_, editor_.edits()) == editor_.edits()) return false;
     if (editor_.edits() > 0) {
       const WrittenModel written = write_model(editor_, Detail::kForInference);
-      learn_certainties(editor_, written.model, written.graphs);
+      contradictions_ = learn_certainties(editor_, written.model, written.graphs);
     } else {
       std::vector<const GraphProto*> graphs;
       for (const Scope& scope : editor_.original_graph().scopes()) graphs.push_back(scope.proto);
-      learn_certainties(editor_, editor_.original(), graphs);
+      contradictions_ = learn_certainties(editor_, editor_.original(), graphs);
     }
     return true;
   }
@@ -139,7 +148,9 @@ class Rewriting {
   std::set<std::pair<std::string, std::string>> inlined_functions_;
   Editor editor_;
   std::vector<Rewritten::PassCount> counts_;
-  int64_t learned_at_ = -1;  // in edits
+  std::vector<Warning> warnings_;
+  std::vector<Contradiction> contradictions_;  // as last learned
+  int64_t learned_at_ = -1;                    // in edits
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "onnxscope/base/warning.h"
 #include "onnxscope/format/messages.h"
 #include "onnxscope/graph/tensor.h"
 
@@ -50,10 +51,11 @@ struct Rewritten {
   std::shared_ptr<ModelProto> model;  // it shares the original's weights
   std::vector<PassCount> counts;      // of the steps and passes that changed something
   std::vector<NodeOrigins> origins;
+  std::vector<Warning> warnings;
 };
 
 // A tensor that keeps its name keeps its value, and no name is used again for another. Rewriting the result changes
-// nothing more. Throws for a name that the model or the list of passes lacks.
+// nothing more. Throws for a name that the model or the list of passes lacks, and for sizes at which it cannot run.
 Rewritten rewrite(std::shared_ptr<const ModelProto> model, const RewriteOptions& options = {});
 
 // Of the passes that run by default, in their order.

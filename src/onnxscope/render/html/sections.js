@@ -44,7 +44,7 @@ function figures({ latency, totals, model, diff, comparison, rewriting, tuning, 
     latency && [
       figure("Median latency", spell.time(latency.median_us), latency.disturbed ? "disturbed by other work" : steadiness),
       figure("First run", spell.time(latency.first_run_us), startup),
-      figure("In kernels", spell.time(latency.kernels_us), inflated ? `${digits(latency.kernels_us / latency.median_us)}× the latency: the profiler slows them` : `${spell.time(latency.outside_kernels_us)} outside any`),
+      !present(latency.device_us) && figure("In kernels", spell.time(latency.kernels_us), inflated ? `${digits(latency.kernels_us / latency.median_us)}× the latency: the profiler slows them` : `${spell.time(latency.outside_kernels_us)} outside any`),
       figure("On the device", spell.time(latency.device_us), `${spell.time(latency.copy_us)} copying, ${spell.time(latency.host_us)} on the host, ${spell.time(latency.idle_us)} idle`),
       figure("Peak resident memory", spell.bytes(latency.process_peak_bytes), `${spell.bytes(latency.peak_resident_bytes)} for this model`),
       !totals && figure("Allocator peak", spell.bytes(latency.allocator_peak_bytes)),

@@ -8,12 +8,16 @@
 #include "onnxscope/kernels/kernel.h"
 #include "onnxscope/ops/generators.h"
 #include "onnxscope/rewrite/certainties.h"
+#include "onnxscope/rewrite/disputed.h"
 #include "onnxscope/rewrite/passes/passes.h"
 
 // Nodes that depend on constants alone are computed by the runtime's kernels. What matters for the file's size is only
 // the results that other nodes read, less the weights that go. So a plan is made before anything is computed, from the
 // sizes that inference gave: a result that would grow the file keeps its node, whose inputs are then considered in
 // turn. A large mask stays a ConstantOfShape, while a sum over one is folded.
+//
+// The budget is new for each plan, as it is for a second rewrite. So no plan spends it in a way that would let the next
+// one spend it again: on the inputs of a node that stays, or on weights whose share would pay for that node.
 namespace onnxscope {
 namespace {
 
@@ -60,7 +64,8 @@ class ConstantPlan {
     if (steps_.empty()) return;
     for (Step& step : steps_) weigh(step);
     const double budget = kGrowthBytes + kGrowthShare * stored_bytes();
-    if (choose(budget) > budget) choose(kSlightGrowth);
+    const double growth = choose(budget);
+    if (growth > budget || choose(budget + kGrowthShare * growth) != growth) choose(kSlightGrowth);
   }
 
   // Returns how many nodes it folded, and adds those that no kernel would compute.
@@ -161,7 +166,7 @@ class ConstantPlan {
     double growth = 0;
     for (size_t position = steps_.size(); position-- > 0;) {
       Step& step = steps_[position];
-      bool is_wanted = false, feeds_others = false;
+      bool is_wanted = false, feeds_others = false, feeds_stayer = false;
       for (const ValueId output : step.node->outputs) {
         if (output == kAbsent) continue;
         is_wanted = is_wanted || editor_.value(output).listings > 0;
@@ -169,10 +174,12 @@ class ConstantPlan {
           const auto found = positions_.find(read.node);
           const Step* reader = found != positions_.end() ? &steps_[found->second] : nullptr;
           is_wanted = is_wanted || reader == nullptr || reader->stays;
+          feeds_stayer = feeds_stayer || (reader != nullptr && reader->stays);
           feeds_others = feeds_others || (reader != nullptr && reader->is_needed);
         }
       }
-      step.is_stored = is_wanted && step.bytes - step.freed <= allowance;
+      const double allowed = feeds_stayer && step.bytes > kSlightGrowth ? 0 : allowance;
+      step.is_stored = is_wanted && std::round(step.bytes - step.freed) <= allowed;
       step.stays = is_wanted && !step.is_stored;
       step.is_needed = step.is_stored || feeds_others;
       if (step.is_stored) growth += std::max(step.bytes - step.freed, 0.0);
@@ -233,6 +240,8 @@ class ConstantPlan {
       return true;
     }
     std::vector<Datum> results = evaluate(kernel, node, inputs, outputs);
+    if (std::ranges::any_of(results, [&](const Datum& result) { return is_disputed(node, inputs, result.tensor); }))
+      return false;
     for (size_t i = 0; i < results.size(); ++i) keep(node.outputs[i], std::move(results[i].tensor));
     for (const Fact& input : given) {
       if (input.constant && input.type != DataType::kString) release_mapped_pages(input.constant->bytes());

@@ -57,36 +57,46 @@ std::optional<Layer> layer_of(const Editor& editor, const Node& node) {
   return layer.channels > 0 && layer.channels <= kMostChannels ? std::optional(layer) : std::nullopt;
 }
 
+double largest_of(DataType type) { return type == DataType::kFloat16 ? 65504 : 0x1p127; }
+// The dead channels of trained networks do underflow in the wider types, but harmlessly.
+double smallest_of(DataType type) { return type == DataType::kFloat16 ? 0x1p-14 : 0; }
+
+// Says whether they stay in the range of `type`. Most channels have a few tiny weights, whose lost digits drown in the
+// rounding of the others, so it is a channel's mean size that must not underflow.
 template <class Real>
-bool scale_blocks(Tensor& weights, const Layer& layer, std::span<const double> scale, double largest) {
+bool scale_blocks(Tensor& weights, const Layer& layer, std::span<const double> scale, DataType type) {
   const int64_t width = weights.dim(layer.weight_axis);
   int64_t block = 1;
   for (int64_t axis = layer.weight_axis + 1; axis < weights.rank(); ++axis) block *= weights.dim(axis);
   const int64_t rows = weights.size() / std::max<int64_t>(width * block, 1);
+  const double largest = largest_of(type), smallest = smallest_of(type);
   Real* next = weights.mutable_data<Real>();
+  std::vector<double> headroom(scale.size());  // of each channel: the sum of what its weights exceed the smallest by
   bool fits = true;
   for (int64_t row = 0; row < rows; ++row) {
-    for (const double factor : scale.subspan(row / (rows / layer.groups) * width, width)) {
+    const int64_t first = row / (rows / layer.groups) * width;
+    for (int64_t channel = first; channel < first + width; ++channel) {
+      const double factor = scale[channel];
+      double excess = 0;
       for (const Real* end = next + block; next != end; ++next) {
         const double scaled = *next * factor;
         fits &= std::abs(scaled) <= largest;
+        excess += scaled != 0 ? std::abs(scaled) - smallest : 0;
         *next = static_cast<Real>(scaled);
       }
+      headroom[channel] += factor != 1 ? excess : 0;
     }
   }
-  return fits;
+  return fits && std::ranges::all_of(headroom, [](double excess) { return excess >= 0; });
 }
 
-double largest_of(DataType type) { return type == DataType::kFloat16 ? 65504 : 0x1p127; }
-
-// Nothing where a weight would overflow.
+// Nothing where they would overflow or underflow.
 std::optional<Tensor> scaled_weights(const Tensor& weights, const Layer& layer, std::span<const double> scale) {
   const bool is_double = weights.type() == DataType::kFloat64;
   Tensor wide(is_double ? DataType::kFloat64 : DataType::kFloat32, weights.shape());
   convert(weights, wide);
   release_mapped_pages(weights.bytes());
-  const bool fits =
-      (is_double ? scale_blocks<double> : scale_blocks<float>)(wide, layer, scale, largest_of(weights.type()));
+  const bool fits = (is_double ? scale_blocks<double> : scale_blocks<float>)(wide, layer, scale, weights.type());
   return fits ? std::optional(convert(wide, weights.type())) : std::nullopt;
 }
 

@@ -37,5 +37,7 @@ int64_t flush_denormals(Editor& editor);
 // The parts of remove_dead that cutting and inlining need.
 void remove_unread(Editor& editor);
 int64_t remove_uncalled_functions(Editor& editor, FunctionRef<bool(const FunctionProto&)> may_go);
+// The part of resolve_branches that fixing sizes needs. False where the If must stay, or has gone.
+bool take_branch(Editor& editor, const EditedNode& choice, ScopeId branch);
 
 }  // namespace onnxscope

@@ -18,16 +18,21 @@ bool passes_results_on(const Editor& editor, const Node& choice, const EditedSco
 
 }  // namespace
 
+bool take_branch(Editor& editor, const EditedNode& choice, ScopeId branch) {
+  if (choice.removed || choice.is_call || choice.opset == kUnstatedOpset || !editor.offers("Identity", 1, choice) ||
+      branch == kAbsent || !passes_results_on(editor, choice, editor.scope(branch)))
+    return false;
+  editor.inline_branch(choice, branch);
+  return true;
+}
+
 int64_t resolve_branches(Editor& editor) {
   int64_t resolved = 0;
   editor.for_each_node([&](const EditedNode& node) {
-    if (!node.is("If") || node.is_call || node.opset == kUnstatedOpset || !editor.offers("Identity", 1, node)) return;
-    const Tensor* condition = editor.constant(input_of(node, 0));
+    const Tensor* condition = node.is("If") ? editor.constant(input_of(node, 0)) : nullptr;
     if (condition == nullptr || condition->type() != DataType::kBool || condition->size() != 1) return;
     const ScopeId branch = node.subgraph(condition->int_at(0) != 0 ? "then_branch" : "else_branch");
-    if (branch == kAbsent || !passes_results_on(editor, node, editor.scope(branch))) return;
-    editor.inline_branch(node, branch);
-    ++resolved;
+    resolved += take_branch(editor, node, branch) ? 1 : 0;
   });
   return resolved;
 }
