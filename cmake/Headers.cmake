@@ -1,6 +1,7 @@
 # The headers that are installed: onnxscope.h, and all that it includes.
 set(ONNXSCOPE_HEADERS
     analysis/analysis.h
+    analysis/decoder/kinds.h
     analysis/inference.h
     analysis/inputs.h
     analysis/memory.h
@@ -22,6 +23,7 @@ set(ONNXSCOPE_HEADERS
     commands/compare.h
     commands/cost.h
     commands/inspect.h
+    commands/llm.h
     commands/profile.h
     commands/sweep.h
     commands/trace.h
@@ -60,6 +62,7 @@ set(ONNXSCOPE_HEADERS
     report/report.h
     report/words.h
     rewrite/rewrite.h
+    runtime/decoder_state.h
     runtime/options.h
     runtime/session.h
     trace/coverage.h

@@ -8,6 +8,7 @@ from onnxscope._compare import compare
 from onnxscope._core import __version__
 from onnxscope._diff import diff
 from onnxscope._errors import EngineError, Error, InputError, UnsupportedError
+from onnxscope._llm import llm
 from onnxscope._machine import machine
 from onnxscope._profile import profile
 from onnxscope._report import Report
@@ -35,6 +36,7 @@ __all__ = [
     "compare",
     "cost",
     "diff",
+    "llm",
     "machine",
     "onnx",
     "profile",

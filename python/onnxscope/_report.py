@@ -30,6 +30,7 @@ class Report:
     layers: Any
     rewriting: Any
     tuning: Any
+    decoder: Any
     dimensions: Table
     types: Table
     findings: Table
@@ -44,6 +45,7 @@ class Report:
     candidates: Table
     tensors: Table
     rewrites: Table
+    generation: Table
 
     def __init__(self, data: native.Report) -> None:
         self._native = data

@@ -18,6 +18,7 @@
 #include "bindings/python_bytes.h"
 #include "onnxscope/commands/any_report.h"
 #include "onnxscope/commands/compare.h"
+#include "onnxscope/commands/llm.h"
 #include "onnxscope/commands/machine.h"
 #include "onnxscope/commands/outputs.h"
 #include "onnxscope/commands/tune.h"
@@ -68,6 +69,33 @@ Report profile_model(nb::handle model, nb::handle inputs, const nb::kwargs& give
   Report report;
   with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable& operators) {
     report = profile(graph, path, options, operators);
+  });
+  return report;
+}
+
+Report run_decoder(nb::object model, nb::handle inputs, const nb::kwargs& given) {
+  using Length = std::optional<int64_t>;
+  const LlmOptions options{
+      .inputs = input_options_from(inputs),
+      .data = first_sample_from(given["data"]),
+      .prompt = option_of<Length>(given, "prompt"),
+      .contexts = option_of<std::vector<int64_t>>(given, "context"),
+      .tokens = option_of<Length>(given, "tokens"),
+      .batch = option_of<Length>(given, "batch"),
+      .sweep = sweep_from(given),
+      .estimate = option_of<bool>(given, "estimate"),
+      .machine = machine_from(given["machine"]),
+      .engine = option_of<std::string>(given, "engine"),
+      .threads = option_of<int>(given, "threads"),
+      .timeout_s = option_of<std::optional<double>>(given, "timeout"),
+      .onnxruntime = onnxruntime_options_from(given),
+      .default_python = path_or_empty(given["default_python"]),
+  };
+  if (nb::isinstance<nb::str>(model) || nb::hasattr(model, "__fspath__"))
+    model = to_python_text(decoder_file(path_from(model)).native());
+  Report report;
+  with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable& operators) {
+    report = llm(graph, path, options, operators);
   });
   return report;
 }
@@ -160,6 +188,7 @@ void bind_profile(nb::module_& core) {
   module.def("profile", profile_model);
   module.def("compare", compare_models);
   module.def("tune", tune_model);
+  module.def("llm", run_decoder);
   module.def("diff", diff, WithoutGil());
   module.def("exceeds", exceeds);
   module.def("report_of_file", [](nb::handle name, nb::handle inputs) {

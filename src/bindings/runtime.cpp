@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "bindings/bindings.h"
 #include "bindings/data.h"
@@ -12,6 +13,7 @@
 #include "bindings/python_bytes.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/kernels/kernel.h"
+#include "onnxscope/runtime/decoder_state.h"
 #include "onnxscope/runtime/session.h"
 
 namespace onnxscope::python {
@@ -80,12 +82,23 @@ void make_session(RuntimeSession* place, nb::handle model, int threads, std::sha
   });
 }
 
-nb::list run_session(const RuntimeSession& session, const nb::dict& feeds) {
+NamedValues values_from(const nb::dict& feeds) {
   NamedValues inputs;
   for (const auto [name, value] : feeds) {
     if (!nb::isinstance<nb::str>(name)) throw nb::type_error("an input's name must be a str");
     inputs.emplace(nb::cast<std::string>(name), datum_from(value));
   }
+  return inputs;
+}
+
+nb::dict values_to_python(const NamedValues& values) {
+  nb::dict named;
+  for (const auto& [name, datum] : values) named[to_python_text(name)] = datum_to_python(datum);
+  return named;
+}
+
+nb::list run_session(const RuntimeSession& session, const nb::dict& feeds) {
+  const NamedValues inputs = values_from(feeds);
   std::vector<Datum> outputs;
   {
     const nb::gil_scoped_release released;
@@ -115,6 +128,46 @@ nb::list runnable_operator_names() {
   return names;
 }
 
+// A step releases the GIL, so Python's threads take turns here.
+class GuardedState {
+ public:
+  GuardedState(const RuntimeSession& session, int64_t capacity) : state_(session, capacity) {}
+
+  template <class Work>
+  auto with(const Work& work) {
+    const nb::gil_scoped_release released;
+    const std::lock_guard lock(mutex_);
+    return std::invoke(work, state_);
+  }
+
+ private:
+  DecoderState state_;
+  ForkSafeMutex mutex_;
+};
+
+void bind_decoder_state(nb::module_& module) {
+  nb::class_<GuardedState> state(module, "DecoderState");
+  state.def(nb::init<const RuntimeSession&, int64_t>())
+      .def("run",
+           [](GuardedState& self, const nb::dict& feeds) {
+             const NamedValues inputs = values_from(feeds);
+             return values_to_python(self.with([&](DecoderState& held) { return held.run(inputs); }));
+           })
+      .def("load",
+           [](GuardedState& self, const nb::dict& given, int64_t length) {
+             const NamedValues caches = values_from(given);
+             self.with([&](DecoderState& held) { held.load(caches, length); });
+           })
+      .def("caches", [](GuardedState& self) { return values_to_python(self.with(&DecoderState::caches)); })
+      .def("clear", [](GuardedState& self) { self.with(&DecoderState::clear); });
+  for (const auto& [name, figure] : {std::pair("length", &DecoderState::length),
+                                     {"capacity", &DecoderState::capacity},
+                                     {"nbytes", &DecoderState::bytes},
+                                     {"new_plans", &DecoderState::new_plans},
+                                     {"copied_bytes", &DecoderState::copied_bytes}})
+    state.def(name, [read = figure](GuardedState& self) { return self.with(read); });
+}
+
 }  // namespace
 
 void bind_runtime(nb::module_& core) {
@@ -134,6 +187,7 @@ void bind_runtime(nb::module_& core) {
       .def("kernels", session_kernels)
       .def("parallel_region_report",
            [](const RuntimeSession& session) { return region_report_parts(session.parallel_region_report()); });
+  bind_decoder_state(module);
   module.def("operators", runnable_operator_names);
 }
 

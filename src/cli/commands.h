@@ -9,6 +9,7 @@ Command cost_command();
 Command compare_command();
 Command tune_command();
 Command diff_command();
+Command llm_command();
 Command machine_command();
 Command trace_command();
 Command profile_command();

@@ -9,6 +9,7 @@
 #include "onnxscope/commands/compare.h"
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/inspect.h"
+#include "onnxscope/commands/llm.h"
 #include "onnxscope/commands/profile.h"
 #include "onnxscope/commands/trace.h"
 #include "onnxscope/commands/tune.h"
@@ -26,4 +27,5 @@
 #include "onnxscope/report/arrow.h"
 #include "onnxscope/report/json.h"
 #include "onnxscope/rewrite/rewrite.h"
+#include "onnxscope/runtime/decoder_state.h"
 #include "onnxscope/runtime/session.h"

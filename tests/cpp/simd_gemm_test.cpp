@@ -3,6 +3,7 @@
 
 #include "onnxscope/kernels/simd/gemm.h"
 #include "onnxscope/kernels/simd/integer_gemm.h"
+#include "onnxscope/kernels/simd/thin_gemm.h"
 #include "onnxscope/parallel/parallel_for.h"
 #include "simd_targets.h"
 
@@ -41,6 +42,37 @@ TEST_P(MatrixProduct, MatchesTheDefinitionForAnyShapeLayoutAndEpilogue) {
       for (int64_t j = 0; j < k; ++j) sum += element_of(left, i / n, j) * element_of(right, j, i % n);
       sum = sum / 2 + bias[i / n] + bias[m + i % n] + residual[i];
       ASSERT_NEAR(c[i], relu ? std::max(sum, 0.) : std::tanh(sum), 1e-6 + 1e-7 * k) << "trial " << trial;
+    }
+  }
+}
+
+TEST_P(MatrixProduct, ThinOnesOfUnequalLengthsMatchTheDefinition) {
+  for (int trial = 0; trial < 24; ++trial) {
+    const ThreadLimit limit(1 + trial % 3);
+    const bool by_keys = trial % 2 == 0;
+    const int64_t m = 1 + random_below(9), size = 1 + random_below(140), stride = size + random_below(3);
+    const std::vector<float> a = random_floats(m * 700), b = random_floats(700 * stride);
+    std::vector<std::vector<float>> results(3, std::vector<float>(m * 700, NAN));
+    std::vector<ThinGemm> products;
+    for (const int64_t length : {random_below(700), int64_t{0}, random_below(9)}) {
+      products.push_back({m,
+                          by_keys ? length : size,
+                          by_keys ? size : length,
+                          a.data(),
+                          700,
+                          {b.data(), stride, by_keys},
+                          results[products.size()].data(),
+                          700,
+                          0.5});
+    }
+    thin_gemm_batch(3, [&](int64_t index) { return products[index]; });
+    for (const ThinGemm& product : products) {
+      for (int64_t i = 0; i < m * product.n; ++i) {
+        const int64_t row = i / product.n, column = i % product.n;
+        double sum = 0;
+        for (int64_t j = 0; j < product.k; ++j) sum += a[row * 700 + j] * element_of(product.b, j, column);
+        ASSERT_NEAR(product.c[row * 700 + column], sum / 2, 1e-6 + 1e-7 * product.k) << "trial " << trial;
+      }
     }
   }
 }

@@ -9,6 +9,7 @@ from onnx import TensorProto, helper
 from playwright.sync_api import expect, sync_playwright
 
 import onnxscope
+from decoder_support import decoder
 from onnxscope import cost, trace
 from support import data, run
 
@@ -183,3 +184,18 @@ def test_a_notebook_gets_the_page_in_a_frame(show):
     cell = cost.analyze(helper.make_model(graph))._repr_html_()
     frame = show(f"<meta charset=utf-8>{cell}").frame_locator("iframe")
     expect(frame.locator(".details h3")).to_have_text(f'"{HOSTILE}&amp;')
+
+
+@pytest.mark.parametrize("estimate", [False, True])
+def test_a_decoder_has_its_rate_plotted_under_the_limit(show, tmp_path, estimate):
+    model = decoder("grouped")
+    model.graph.node[-1].name = HOSTILE
+    machine = tmp_path / "machine.json"
+    machine.write_text('{"peaks": [{"dtype": "float32", "gflops": 900}], "bandwidths": [{"level": "x", "gbps": 900}]}')
+    options = {"prompt": 8, "tokens": 2, "sweep": ("batch", [1, 2]), "machine": machine}
+    page = show(onnxscope.llm(model, engine="builtin", estimate=estimate, **options))
+    expect(page.locator(".figures")).to_contain_text("tokens/s")
+    expect(page.get_by_role("region", name="Rate against context")).to_contain_text("batch 2")
+    expect(page.get_by_role("region", name="Steps").locator("tbody tr")).to_have_count(6)
+    expect(page.get_by_role("region", name="A step's time")).to_have_count(0 if estimate else 1)
+    expect(page.get_by_role("cell", name=HOSTILE)).to_have_count(0 if estimate else 6)

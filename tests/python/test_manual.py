@@ -12,6 +12,7 @@ import onnxruntime
 import pytest
 
 import onnxscope
+from decoder_support import decoder
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,6 +42,10 @@ def names(tmp_path, monkeypatch):
     for name in "model", "main", "branch", "quantized", "changed":
         onnx.save(product("batch, 32"), f"{name}.onnx")
     onnx.save(product("batch, seq, 32"), "bert.onnx")
+    Path("smollm2").mkdir()
+    onnx.save(decoder("grouped"), "smollm2/model.onnx")
+    np.save("ids.npy", [[1, 2, 3]])
+    Path("phone.json").write_text(blocks(ROOT / "docs/language-models.md", "json")[0])
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.optimized_model_filepath, options.log_severity_level = True, "optimized.onnx", 3
     session, inputs = onnxruntime.InferenceSession("model.onnx", options), {"x": np.ones((1, 32), np.float32)}

@@ -5,8 +5,10 @@ from onnxscope.runtime._context import KernelContext, RuntimeContext, tensor_fro
 from onnxscope.runtime._opset import Opset, default_opset
 from onnxscope.runtime._regions import ParallelRegionCollector, ParallelRegionEvent, ParallelRegionReport, WorkerShare
 from onnxscope.runtime._session import KernelInfo, RuntimeParameters, RuntimeSession, RuntimeSessionOptions, operators
+from onnxscope.runtime._state import DecoderState
 
 __all__ = [
+    "DecoderState",
     "KernelContext",
     "KernelInfo",
     "Opset",

@@ -47,4 +47,12 @@ std::optional<Report> saved_times(const Bytes& contents) {
   return saved;
 }
 
+std::optional<Report> saved_generation(const Bytes& contents) {
+  std::optional<Report> saved = report_in(contents);
+  if (!saved) return saved;
+  require(saved->decoder.has_value(), "this saved report of `{}` holds no rates of tokens: give the model",
+          saved->command);
+  return saved;
+}
+
 }  // namespace onnxscope

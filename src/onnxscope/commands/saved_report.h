@@ -14,4 +14,6 @@ std::optional<Report> saved_costs(const Bytes& contents);
 
 std::optional<Report> saved_times(const Bytes& contents);
 
+std::optional<Report> saved_generation(const Bytes& contents);
+
 }  // namespace onnxscope

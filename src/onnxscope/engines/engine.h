@@ -18,6 +18,9 @@
 
 namespace onnxscope {
 
+class Generation;
+struct GenerationSetup;
+
 struct SessionSettings {
   int threads = 0;                     // 0 leaves it to the engine
   std::optional<double> timeout_s;     // for opening the session, and for each run
@@ -56,6 +59,9 @@ class Session {
   // `analysis` is of the session's model with these inputs. Throws kUnsupported where the trace shows that the session
   // does not run as its settings ask.
   virtual TracedRuns trace(const NamedValues& inputs, const TracePlan& plan, const Analysis& analysis) = 0;
+
+  // For a decoder. It must not outlive the session. Throws kUnsupported where the engine has no loop for that.
+  virtual std::unique_ptr<Generation> start_generation(const GenerationSetup& setup);
 
   // Leaves the cores to others until the next call.
   virtual void rest() = 0;

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "onnxscope/base/numbers.h"
+#include "onnxscope/kernels/attention/cache_view.h"
 #include "onnxscope/kernels/numeric.h"
 #include "onnxscope/kernels/packed_bits.h"
 #include "onnxscope/kernels/simd/convert.h"
@@ -196,7 +197,7 @@ struct ConvertingKernel {
       if (!call.has_input(i)) continue;
       if (constants[i].kind == Datum::Kind::kTensor) {
         inputs.pointers[i] = &constants[i];
-      } else if (is_converted[i]) {
+      } else if (is_converted[i] && CacheView::in(call.input(i)) == nullptr) {
         inputs.pointers[i] = &(inputs.converted[i] = convert(call.input(i), compute_type(call.input(i).type())));
       } else {
         inputs.pointers[i] = &call.input_datum(i);
@@ -206,14 +207,15 @@ struct ConvertingKernel {
     for (int i = 0; i < call.output_count(); ++i) {
       if (!call.has_output(i)) continue;
       const Tensor& output = call.output(i);
-      const DataType type = compute_type(output.type());
+      const DataType type = CacheView::in(output) != nullptr ? output.type() : compute_type(output.type());
       outputs.pointers[i] = &(outputs.converted[i] = type == output.type() ? output : Tensor(type, output.shape()));
     }
     KernelCall converted_call(inputs.pointers, outputs.pointers);
     kernel(converted_call);
     call.executed_macs = converted_call.executed_macs;
     for (int i = 0; i < call.output_count(); ++i) {
-      if (call.has_output(i)) convert(outputs.converted[i].tensor, call.output(i));
+      if (call.has_output(i) && CacheView::in(call.output(i)) == nullptr)
+        convert(outputs.converted[i].tensor, call.output(i));
     }
   }
 

@@ -52,73 +52,67 @@ DataType type_before_widening(const Analysis& analysis, ValueId value) {
   return type;
 }
 
-class LatencyBound {
- public:
-  LatencyBound(const Analysis& analysis, Roofs& roofs) : analysis_(analysis), roofs_(roofs) {}
-
-  void add(const Node& node) {
-    const NodeCost cost = analysis_.concrete.of(node);
-    if (cost.why_unknown || cost.macs.constant() <= 0) return;
-    arithmetic_us_ += fastest_us(node, 2 * static_cast<double>(*cost.macs.constant()), cost.mac_type);
-    for (size_t i = 0; i < node.inputs.size(); ++i) add_weight(node, i);
-  }
-
-  double us() const {
-    double bytes = 0;
-    for (const auto& [weight, read] : weight_bytes_) bytes += read;
-    return std::max(arithmetic_us_, roofs_.reading_us(bytes));
-  }
-
- private:
-  // An engine may compute in the type of either operand, and in integers where the weights are quantised in blocks.
-  double fastest_us(const Node& node, double flops, DataType stated) {
-    std::vector<DataType> types{stated};
-    for (size_t i = 0; i < std::min<size_t>(node.inputs.size(), 2); ++i) {
-      const DataType type = node.has_input(i) ? type_before_widening(analysis_, node.inputs[i]) : stated;
-      if (bit_width(type) > 0 && bit_width(type) < bit_width(stated)) types.push_back(type);
-    }
-    if (contains_any(node.op_type, {"QMoE"})) types.push_back(DataType::kInt8);
-
-    const double needed = share_of_needed_macs(analysis_, node);
-    const double in_floats = std::min(needed, share_after_winograd(analysis_, node));
-    const auto us_in = [&](DataType type) {
-      return roofs_.arithmetic_us(flops * (is_floating(type) ? in_floats : needed), type).value_or(0);
-    };
-    double us = us_in(stated);
-    if (bit_width(stated) < 32) us = std::min(us, us_in(DataType::kFloat32));
-    for (const DataType type : types) us = std::min(us, us_in(type));
-    return us;
-  }
-
-  void add_weight(const Node& node, size_t index) {
-    if (!node.has_input(index) || analysis_.origins[node.inputs[index]] > Origin::kConstant) return;
-    const ValueId weight = node.inputs[index], source = forms_of_constant(analysis_, weight).back();
-    if (analysis_.origins[source] != Origin::kStored) return;
-    double& bytes = weight_bytes_[source];
-    bytes = std::max(bytes, needed_input_bytes(analysis_, node, index) * share_of_smallest_form(analysis_, weight));
-  }
-
-  const Analysis& analysis_;
-  Roofs& roofs_;
-  double arithmetic_us_ = 0;
-  std::map<ValueId, double> weight_bytes_;
-};
-
 }  // namespace
+
+std::vector<NodeId> needed_nodes(const Analysis& analysis) {
+  const std::vector<bool> needed = find_needed_nodes(analysis);
+  const std::vector<NodeId> twins = find_twins(analysis);
+  std::vector<bool> counted(twins.size());
+  std::vector<NodeId> nodes;
+  for (const Node& node : analysis.graph->nodes()) {
+    if (!needed[node.id] || counted[twins[node.id]]) continue;
+    counted[twins[node.id]] = true;
+    nodes.push_back(node.id);
+  }
+  return nodes;
+}
+
+// An engine may compute in the type of either operand, and in integers where the weights are quantised in blocks.
+double least_arithmetic_us(const Analysis& analysis, const Node& node, Roofs& roofs) {
+  const NodeCost cost = analysis.concrete.of(node);
+  if (cost.why_unknown || cost.macs.constant() <= 0) return 0;
+  const DataType stated = cost.mac_type;
+  std::vector<DataType> types{stated};
+  for (size_t i = 0; i < std::min<size_t>(node.inputs.size(), 2); ++i) {
+    const DataType type = node.has_input(i) ? type_before_widening(analysis, node.inputs[i]) : stated;
+    if (bit_width(type) > 0 && bit_width(type) < bit_width(stated)) types.push_back(type);
+  }
+  if (contains_any(node.op_type, {"QMoE"})) types.push_back(DataType::kInt8);
+
+  const double flops = 2 * known_amount(cost.macs), needed = share_of_needed_macs(analysis, node);
+  const double in_floats = std::min(needed, share_after_winograd(analysis, node));
+  const auto us_in = [&](DataType type) {
+    return roofs.arithmetic_us(flops * (is_floating(type) ? in_floats : needed), type).value_or(0);
+  };
+  double us = us_in(stated);
+  if (bit_width(stated) < 32) us = std::min(us, us_in(DataType::kFloat32));
+  for (const DataType type : types) us = std::min(us, us_in(type));
+  return us;
+}
+
+void note_weight_read(const Analysis& analysis, const Node& node, size_t index, std::map<ValueId, double>& bytes_read) {
+  if (!node.has_input(index) || analysis.origins[node.inputs[index]] > Origin::kConstant) return;
+  const ValueId weight = node.inputs[index], source = forms_of_constant(analysis, weight).back();
+  if (analysis.origins[source] != Origin::kStored) return;
+  double& bytes = bytes_read[source];
+  bytes = std::max(bytes, needed_input_bytes(analysis, node, index) * share_of_smallest_form(analysis, weight));
+}
 
 void bound_latency(Report& report, const Analysis& analysis) {
   if (!report.machine || !report.totals) return;
   Roofs roofs(*report.machine, std::nullopt);
-  LatencyBound bound(analysis, roofs);
-  const std::vector<bool> needed = find_needed_nodes(analysis);
-  const std::vector<NodeId> twins = find_twins(analysis);
-  std::vector<bool> counted(twins.size());
-  for (const Node& node : analysis.graph->nodes()) {
-    if (!needed[node.id] || counted[twins[node.id]]) continue;
-    counted[twins[node.id]] = true;
-    bound.add(node);
+  double arithmetic_us = 0, weight_bytes = 0;
+  std::map<ValueId, double> bytes_read;
+  for (const NodeId id : needed_nodes(analysis)) {
+    const Node& node = analysis.graph->node(id);
+    const NodeCost cost = analysis.concrete.of(node);
+    if (cost.why_unknown || cost.macs.constant() <= 0) continue;
+    arithmetic_us += least_arithmetic_us(analysis, node, roofs);
+    for (size_t i = 0; i < node.inputs.size(); ++i) note_weight_read(analysis, node, i, bytes_read);
   }
-  if (bound.us() > 0) report.totals->latency_bound_us = bound.us();
+  for (const auto& [weight, bytes] : bytes_read) weight_bytes += bytes;
+  const double least_us = std::max(arithmetic_us, roofs.reading_us(weight_bytes));
+  if (least_us > 0) report.totals->latency_bound_us = least_us;
   for (Warning& warning : roofs.warnings()) report.warnings.push_back(std::move(warning));
 }
 

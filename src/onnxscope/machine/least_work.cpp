@@ -160,8 +160,13 @@ double needed_input_bytes(const Analysis& analysis, const Node& node, size_t ind
     for (const WindowAxis& axis : convolution_axes(analysis, node))
       bytes *= std::min(known_amount(axis.taps) / static_cast<double>(axis.stride), 1.0);
   }
-  // The cost rule knows of other tables that are read in part, such as experts' weights.
-  return std::min(bytes, known_amount(cost.bytes));
+  // All tokens may be routed to the same experts.
+  if (node.op_type.ends_with("MoE") && index > 1 && input.shape && input.shape->size() > 1)
+    bytes *= std::min(
+        static_cast<double>(integer_attribute(node, "k", 1)) / std::max(known_amount(input.shape->front()), 1.0), 1.0);
+  // The cost rule knows of other tables that are read in part.
+  const bool is_product = contains_any(node.op_type, {"MatMul", "Gemm", "MoE"});  // whatever its input's size
+  return cost.why_unknown && is_product ? bytes : std::min(bytes, known_amount(cost.bytes));
 }
 
 bool may_be_overwritten(const Analysis& analysis, const Node& node, size_t index) {

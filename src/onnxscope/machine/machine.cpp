@@ -49,6 +49,7 @@ void check_machine(const Report::Machine& machine) {
   require(machine.device == DeviceKind::kCpu || machine.device == DeviceKind::kGpu,
           R"("device" must be "cpu" or "gpu", not '{}')", machine.device);
   require(machine.threads >= 1, R"("threads" must be at least 1)");
+  require(machine.memory_bytes.value_or(1) > 0, R"("memory_bytes" must be positive)");
   for (const Report::Machine::Peak& peak : machine.peaks) {
     if (peak.unknown_reason.empty()) check_rates(peak.gflops_one_thread, peak.gflops, "gflops", peak.dtype);
   }

@@ -10,6 +10,7 @@
 #include "onnxscope/base/bytes.h"
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/os/cores.h"
+#include "onnxscope/base/os/memory.h"
 #include "onnxscope/base/os/usage.h"
 #include "onnxscope/kernels/simd/bandwidth.h"
 #include "onnxscope/kernels/simd/peak.h"
@@ -180,8 +181,10 @@ void add_levels(Report::Machine& machine, const std::vector<int64_t>& caches) {
 Report::Machine measure_machine_after(const Report::Machine& earlier) {
   const ThreadLimit every_core(0);
   const std::vector<int64_t> caches = cache_sizes();
-  Report::Machine machine{
-      .name = processor_name(), .instruction_set = std::string(simd::target_name()), .threads = usable_cores()};
+  Report::Machine machine{.name = processor_name(),
+                          .instruction_set = std::string(simd::target_name()),
+                          .threads = usable_cores(),
+                          .memory_bytes = installed_memory()};
   std::vector<RateProbe> probes;
   add_peak_probes(machine, probes);
   CurveProbes curve_probes(caches, usable_cores());

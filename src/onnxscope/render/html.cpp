@@ -45,6 +45,8 @@ constexpr std::string_view kPageScripts[] = {
     ,
 #include "embedded/tune.js.inc"
     ,
+#include "embedded/generation.js.inc"
+    ,
 #include "embedded/main.js.inc"
 };
 

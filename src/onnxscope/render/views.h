@@ -18,6 +18,7 @@ void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptio
 void add_compare_view(Document& document, const Report& report, const ViewOptions& options);
 void add_tune_view(Document& document, const Report& report, const ViewOptions& options);
 void add_rewrite_view(Document& document, const Report& report, const ViewOptions& options);
+void add_generation_view(Document& document, const Report& report, const ViewOptions& options);
 void add_machine_view(Document& document, const Report::Machine& machine);
 
 void add_findings_view(Document& document, const Report& report);

@@ -29,7 +29,9 @@ class FieldList {
     list("tensors", report.tensors, report.layers ? kKeep : kOmit);
     object("rewriting", report.rewriting);
     list("rewrites", report.rewrites, report.rewriting ? kKeep : kOmit);
-    list("findings", report.findings, report.latency || report.sweep ? kKeep : kOmit);
+    object("decoder", report.decoder);
+    list("generation", report.generation, kOmit);
+    list("findings", report.findings, report.latency || report.sweep || report.decoder ? kKeep : kOmit);
     list("warnings", report.warnings);
     list("groups", report.groups, kOmit);
     list("modules", report.modules, kOmit);
@@ -337,6 +339,7 @@ class FieldList {
     list("bandwidths", machine.bandwidths);
     list("curve", machine.curve, kOmit);
     field("disturbed", &machine.disturbed);
+    field("memory_bytes", &machine.memory_bytes, kOmit);
   }
 
   void of(Report::Finding& finding) {
@@ -439,6 +442,79 @@ class FieldList {
     field("end", &tuning.end);
     field("budget_us", &tuning.budget_us);
     field("elapsed_us", &tuning.elapsed_us);
+  }
+
+  void of(Report::Decoder::Input& input) {
+    field("name", &input.name);
+    field("role", &input.role);
+  }
+
+  void of(Report::Decoder::Cache& cache) {
+    field("past", &cache.past);
+    field("present", &cache.present, kNull);
+    field("kind", &cache.kind);
+    field("dtype", &cache.dtype);
+    field("bytes_per_token", &cache.bytes_per_token);
+    field("fixed_bytes", &cache.fixed_bytes);
+  }
+
+  void of(Report::Decoder& decoder) {
+    field("logits", &decoder.logits);
+    field("vocabulary", &decoder.vocabulary);
+    field("most_positions", &decoder.most_positions);
+    field("prompt", &decoder.prompt);
+    field("params", &decoder.params);
+    field("param_bytes", &decoder.param_bytes);
+    field("cache_bytes_per_token", &decoder.cache_bytes_per_token);
+    field("fixed_cache_bytes", &decoder.fixed_cache_bytes);
+    field("estimated", &decoder.estimated);
+    field("process_peak_bytes", &decoder.process_peak_bytes);
+    field("peak_resident_bytes", &decoder.peak_resident_bytes);
+    list("inputs", decoder.inputs);
+    list("caches", decoder.caches);
+  }
+
+  void of(Report::StepKernel& kernel) {
+    field("name", &kernel.name);
+    field("op_type", &kernel.op_type);
+    field("part", &kernel.part);
+    field("count", &kernel.count);
+    field("median_us", &kernel.median_us);
+    field("share", &kernel.share);
+    field("macs", &kernel.macs);
+    field("weight_bytes", &kernel.weight_bytes);
+  }
+
+  void of(Report::Generation& step) {
+    field("phase", &step.phase);
+    field("context", &step.context);
+    field("tokens", &step.tokens);
+    field("batch", &step.batch);
+    field("threads", &step.threads);
+    field("steps", &step.steps);
+    field("median_us", &step.median_us);
+    field("p90_us", &step.p90_us);
+    field("spread", &step.spread);
+    field("tokens_per_s", &step.tokens_per_s);
+    field("first_token_us", &step.first_token_us);
+    field("limit_us", &step.limit_us);
+    field("limit_tokens_per_s", &step.limit_tokens_per_s);
+    field("limit_fraction", &step.limit_fraction);
+    field("bound", &step.bound, kNull);
+    field("macs", &step.macs);
+    field("weight_bytes", &step.weight_bytes);
+    field("kv_cache_bytes", &step.kv_cache_bytes);
+    field("cache_read_bytes", &step.cache_read_bytes);
+    field("memory_bytes", &step.memory_bytes);
+    field("memory_share", &step.memory_share);
+    field("weights_us", &step.weights_us);
+    field("attention_us", &step.attention_us);
+    field("cache_copy_us", &step.cache_copy_us);
+    field("other_us", &step.other_us);
+    field("weights_limit_us", &step.weights_limit_us);
+    field("attention_limit_us", &step.attention_limit_us);
+    field("generated_ids", &step.generated_ids);
+    list("kernels", step.kernels);
   }
 
   void of(Report::Rewrite& rewrite) {

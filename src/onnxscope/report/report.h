@@ -228,6 +228,7 @@ struct Report {
     std::vector<Bandwidth> bandwidths;
     bool disturbed = false;         // it was busy when measured, so the figures may be too low
     std::vector<CurvePoint> curve;  // by size. Where there is one, the roofs come from it rather than from `bandwidths`
+    Count memory_bytes;
   };
 
   struct Finding {
@@ -354,6 +355,58 @@ struct Report {
     int64_t before = 0, after = 0;
   };
 
+  // A model that generates tokens. Sizes of caches are for one sequence.
+  struct Decoder {
+    struct Input {
+      std::string name;
+      Word<InputRole> role;
+    };
+    struct Cache {
+      std::string past, present;
+      Word<CacheKind> kind;
+      std::string dtype;
+      int64_t bytes_per_token = 0, fixed_bytes = 0;
+    };
+
+    std::vector<Input> inputs;
+    std::vector<Cache> caches;
+    std::string logits;
+    Count vocabulary;
+    Count most_positions;  // where the model's own limit decided the lengths
+    int64_t prompt = 0;
+    int64_t params = 0, param_bytes = 0, cache_bytes_per_token = 0, fixed_cache_bytes = 0;
+    bool estimated = false;  // nothing was run
+    Count process_peak_bytes, peak_resident_bytes;
+  };
+
+  // A step's kernels that do the same in each layer.
+  struct StepKernel {
+    std::string name, op_type;
+    Word<StepPart> part;
+    int64_t count = 0;
+    double median_us = 0, share = 0;
+    Count macs, weight_bytes;
+  };
+
+  // A decoder's step: the one that takes the prompt, or one that takes a token at some context.
+  struct Generation {
+    Word<GenerationPhase> phase;
+    int64_t context = 0, tokens = 0, batch = 1;
+    Count threads;
+    int64_t steps = 0;  // that were timed
+    Measure median_us, p90_us, spread, tokens_per_s, first_token_us;
+    Measure limit_us, limit_tokens_per_s, limit_fraction;
+    Word<KernelBound> bound;
+    Count macs;
+    int64_t weight_bytes = 0, kv_cache_bytes = 0, cache_read_bytes = 0;
+    int64_t memory_bytes = 0;                                   // the least that it needs
+    Measure memory_share;                                       // of the machine's
+    Measure weights_us, attention_us, cache_copy_us, other_us;  // these add up to the median
+    Measure weights_limit_us, attention_limit_us;               // and these to the limit
+    std::vector<int64_t> generated_ids;
+    std::vector<StepKernel> kernels;  // the dearest first
+  };
+
   // A rewritten model against its original.
   struct RewriteCheck {
     std::string engine;
@@ -402,6 +455,8 @@ struct Report {
   std::optional<Layers> layers;
   std::vector<TensorError> tensors;  // in the reference's order
   std::optional<Tuning> tuning;
+  std::optional<Decoder> decoder;
+  std::vector<Generation> generation;
 };
 
 }  // namespace onnxscope

@@ -44,4 +44,15 @@ std::string_view spelling_of(Conversion conversion) {
 
 std::string_view spelling_of(TimeSource source) { return word_at(source, {"host", "device", "launch"}); }
 
+std::string_view spelling_of(GenerationPhase phase) { return word_at(phase, {"prefill", "decode"}); }
+
+std::string_view spelling_of(InputRole role) {
+  return word_at(role, {"tokens", "embeddings", "mask", "positions", "past-length", "total-length", "last-position",
+                        "uses-cache", "other"});
+}
+
+std::string_view spelling_of(CacheKind kind) { return word_at(kind, {"growing", "buffer", "recurrent", "encoder"}); }
+
+std::string_view spelling_of(StepPart part) { return word_at(part, {"attention", "weights", "cache-copy", "other"}); }
+
 }  // namespace onnxscope

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "onnxscope/analysis/decoder/kinds.h"
 #include "onnxscope/trace/kernel_kind.h"
 
 namespace onnxscope {
@@ -33,6 +34,7 @@ enum class ChangeVerdict : uint8_t { kWorse, kBetter, kSame, kNoise, kAdded, kRe
 enum class Anomaly : uint8_t { kNan, kInfinity, kFloat16Overflow };
 enum class TrialOutcome : uint8_t { kOriginal, kBest, kBeaten, kNoGain, kInexact, kFailed, kUntimed };
 enum class SearchEnd : uint8_t { kFinished, kBudget, kInterrupted };
+enum class GenerationPhase : uint8_t { kPrefill, kDecode };
 
 std::string_view spelling_of(KernelRole role);
 std::string_view spelling_of(MatchBasis basis);
@@ -45,5 +47,9 @@ std::string_view spelling_of(SearchEnd end);
 std::string_view spelling_of(DeviceKind device);
 std::string_view spelling_of(Conversion conversion);
 std::string_view spelling_of(TimeSource source);
+std::string_view spelling_of(GenerationPhase phase);
+std::string_view spelling_of(InputRole role);
+std::string_view spelling_of(CacheKind kind);
+std::string_view spelling_of(StepPart part);
 
 }  // namespace onnxscope

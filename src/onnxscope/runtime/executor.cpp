@@ -7,11 +7,14 @@
 #include "onnxscope/base/limits.h"
 #include "onnxscope/runtime/control_flow.h"
 #include "onnxscope/runtime/recorder.h"
+#include "onnxscope/runtime/state/cache_step.h"
 
 namespace onnxscope {
 namespace {
 
 constexpr size_t kPlansPerStep = 8;
+// A decoder has plans for each layer, and keeping all that passes between them would take the memory of every layer.
+constexpr int64_t kLargestSpareOfDecoder = 256 << 10;
 
 void point_into(const std::shared_ptr<void>& owner, void* memory, std::span<const Plan::Placement> placements) {
   for (const auto& [tensor, offset] : placements)
@@ -26,6 +29,7 @@ void drop_memory(std::span<const Plan::Outside> areas) {
 
 // What is empty does not show its type.
 Fact fact_in_run(const Datum& datum, const Fact& always) {
+  if (CacheView::in(datum.tensor) != nullptr) return Fact::tensor(datum.tensor.type(), to_dims(datum.tensor.shape()));
   const bool empty = datum.kind != Datum::Kind::kTensor && datum.sequence.empty();
   if (!empty) return Fact::of(datum);
   const bool unwrapped = always.kind == Fact::Kind::kOptional && datum.kind == Datum::Kind::kSequence;
@@ -35,8 +39,13 @@ Fact fact_in_run(const Datum& datum, const Fact& always) {
 
 }  // namespace
 
-Executor::Executor(const Program& program)
-    : program_(program), slots_(program.facts.size()), plans_(program.step_count) {}
+Executor::Executor(const Program& program, std::span<const Drift> drifts)
+    : program_(program),
+      slots_(program.facts.size()),
+      plans_(program.step_count),
+      largest_spare_(drifts.empty() ? INT64_MAX : kLargestSpareOfDecoder) {
+  for (size_t value = 0; value < drifts.size(); ++value) slots_[value].drift = drifts[value];
+}
 
 void Executor::run(std::span<Datum> outputs, ParallelRegionCollector* collector, RunRecorder* recorder) {
   regions_ = {.collector = collector, .run_id = collector != nullptr ? collector->next_run_id() : 0};
@@ -55,7 +64,7 @@ void Executor::run(std::span<Datum> outputs, ParallelRegionCollector* collector,
 void Executor::make_exclusive(Tensor& tensor) const {
   const std::shared_ptr<void>& storage = tensor.storage();
   if (storage.use_count() == 1 || (storage.use_count() == 2 && spare_memory_.contains(storage))) return;
-  tensor = tensor.clone();
+  if (CacheView::in(tensor) == nullptr) tensor = tensor.clone();
 }
 
 void Executor::write(ValueId value, const Datum& datum, bool from_shapes) {
@@ -101,6 +110,7 @@ Plan& Executor::plan_from(const Block& block, int32_t start) {
   if (found == plans.end()) {
     if (plans.size() == kPlansPerStep) plans.pop_back();
     found = plans.insert(plans.end(), make_plan(program_, block, start, slots_));
+    ++tally_.plans;
   }
   std::rotate(plans.begin(), found, found + 1);
   return *plans.front();
@@ -119,6 +129,11 @@ void Executor::bind_memory(Plan& plan) {
     point_into(memory, memory.get(), area.tensors);
   }
   for (const Plan::Outside& area : plan.allocated) {
+    if (area.size > largest_spare_) {
+      const auto memory = std::const_pointer_cast<void>(Buffer(area.size).bytes().owner());
+      point_into(memory, memory.get(), area.tensors);
+      continue;
+    }
     Spare& spare = spares_[area.value];
     if (spare.memory.use_count() != 1 || spare.size < area.size || spare.size / 2 > area.size) {
       spare_memory_.erase(spare.memory);
@@ -132,20 +147,21 @@ void Executor::bind_memory(Plan& plan) {
 
 void Executor::run_plan(Plan& plan) {
   bind_memory(plan);
-  for (const Plan::Call& call : plan.calls) call_kernel(*call.step, call.inputs, call.outputs);
+  for (const Plan::Call& call : plan.calls) call_kernel(*call.step, call.step->kernel, call.inputs, call.outputs);
   for (const Plan::Passage& result : plan.exports) write(result.value, *result.datum, result.from_shapes);
   drop_memory(plan.borrowed);
   drop_memory(plan.allocated);
   release(plan.dying_imports);
 }
 
-void Executor::call_kernel(const Step& step, std::span<const Datum* const> inputs, std::span<Datum* const> outputs) {
+void Executor::call_kernel(const Step& step, const Kernel& kernel, std::span<const Datum* const> inputs,
+                           std::span<Datum* const> outputs) {
   check_interrupt();
   regions_.node = step.node->id;
   KernelCall call(inputs, outputs);
   if (recorder_ != nullptr) recorder_->begin_step(step);
   try {
-    step.kernel(call);
+    kernel(call);
   } catch (Error& error) {
     error.at_node(describe(*step.node));
     throw;
@@ -158,6 +174,7 @@ void Executor::run_unplanned(const Step& step) {
     if (step.control == Control::kNone) {
       infer_and_call(step);
     } else {
+      if (step.control != Control::kIf) replace_stand_ins(*step.node);
       if (recorder_ != nullptr) recorder_->begin_step(step);
       run_control_flow(*this, step);
       if (recorder_ != nullptr) recorder_->end_step(step);
@@ -167,6 +184,17 @@ void Executor::run_unplanned(const Step& step) {
     throw;
   }
   release(step.dying);
+}
+
+// Loops slice and stack what they are given themselves.
+void Executor::replace_stand_ins(const Node& node) {
+  for_each_read(node, [&](ValueId value) {
+    Tensor& tensor = slots_[value].datum.tensor;
+    const CacheView* view = CacheView::in(tensor);
+    if (view == nullptr) return;
+    if (!view->is_dense(tensor.type())) tally_.copied_bytes += byte_size(tensor.type(), tensor.size());
+    tensor = view->dense(tensor.type());
+  });
 }
 
 void Executor::infer_and_call(const Step& step) {
@@ -185,14 +213,24 @@ void Executor::infer_and_call(const Step& step) {
   OpContext context(node, facts, results);
   infer_outputs(*step.op, context);
 
+  const auto stands_in = [](const Datum* input) { return input != nullptr && CacheView::in(input->tensor) != nullptr; };
+  std::optional<CacheStep> on_cache;
+  if (std::ranges::any_of(inputs, stands_in))
+    tally_.copied_bytes += on_cache.emplace(step, inputs, results).copied_bytes();
+
   std::vector<Datum*> outputs(results.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!node.has_output(i)) continue;
     std::optional<Shape> shape = fixed_shape(results[i]);
-    write(node.outputs[i], shape ? Datum(Tensor(results[i].type, std::move(*shape))) : Datum());
+    if (on_cache && on_cache->output(i)) {
+      write(node.outputs[i], *on_cache->output(i));
+    } else {
+      write(node.outputs[i], shape ? Datum(Tensor(results[i].type, std::move(*shape))) : Datum(),
+            shape && slots_[node.outputs[i]].drift == Drift::kNone);
+    }
     outputs[i] = &slots_[node.outputs[i]].datum;
   }
-  call_kernel(step, inputs, outputs);
+  if (const Kernel* kernel = on_cache ? on_cache->kernel() : &step.kernel) call_kernel(step, *kernel, inputs, outputs);
 }
 
 }  // namespace onnxscope

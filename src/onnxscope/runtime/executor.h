@@ -19,9 +19,17 @@ class RunRecorder;
 // What one run at a time needs: its values, its plans and its arena. After an exception it must be discarded.
 class Executor {
  public:
-  explicit Executor(const Program& program);
+  struct Tally {
+    int64_t plans = 0, copied_bytes = 0;  // the latter of a decoder's caches
+  };
 
-  // Takes the values of Program::inputs from their slots. The outputs share memory with nothing else.
+  // With the `drifts` of a decoder's values, the steps whose shapes follow the cache run between plans.
+  explicit Executor(const Program& program, std::span<const Drift> drifts = {});
+
+  const Tally& tally() const { return tally_; }
+
+  // Takes the values of Program::inputs from their slots. The outputs share memory with nothing else, but for
+  // those that stand in for a cache.
   void run(std::span<Datum> outputs, ParallelRegionCollector* collector, RunRecorder* recorder);
 
   // For control flow: set a subgraph's inputs, run it, read its outputs, and leave it.
@@ -46,7 +54,9 @@ class Executor {
   void bind_memory(Plan& plan);
   void run_unplanned(const Step& step);
   void infer_and_call(const Step& step);
-  void call_kernel(const Step& step, std::span<const Datum* const> inputs, std::span<Datum* const> outputs);
+  void call_kernel(const Step& step, const Kernel& kernel, std::span<const Datum* const> inputs,
+                   std::span<Datum* const> outputs);
+  void replace_stand_ins(const Node& node);
   void release(std::span<const ValueId> values);
   void make_exclusive(Tensor& tensor) const;
 
@@ -58,6 +68,8 @@ class Executor {
   std::set<std::weak_ptr<void>, std::owner_less<>> spare_memory_;  // the same, to be found by a tensor's storage
   RegionContext regions_;
   RunRecorder* recorder_ = nullptr;
+  int64_t largest_spare_;
+  Tally tally_;
 };
 
 }  // namespace onnxscope

@@ -7,6 +7,7 @@
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/limits.h"
+#include "onnxscope/kernels/attention/cache_view.h"
 #include "onnxscope/ops/generators.h"
 #include "onnxscope/runtime/memory_plan.h"
 #include "onnxscope/runtime/views.h"
@@ -63,6 +64,7 @@ class Planner {
   // False where only running the step tells its outputs' shapes.
   bool add(const Step& step) {
     const Node& node = *step.node;
+    if (std::ranges::any_of(node.inputs, [&](ValueId value) { return follows_a_cache(value); })) return false;
     std::vector<const Fact*> facts;
     inputs_.clear();
     for (const ValueId value : node.inputs) {
@@ -97,6 +99,12 @@ class Planner {
       add_as_call(std::move(call));
     }
     return true;
+  }
+
+  // A plan that took it in would serve for one token.
+  bool follows_a_cache(ValueId value) const {
+    if (value == kAbsent || program_.is_constant(value)) return false;
+    return slots_[value].drift == Drift::kShape || CacheView::in(slots_[value].datum.tensor) != nullptr;
   }
 
   Local& local(ValueId value) {
@@ -253,7 +261,8 @@ bool Plan::fits(std::span<const Slot> slots) const {
     const Tensor& given = slot.datum.tensor;
     const Tensor& planned = import.datum->tensor;
     if (slot.datum.kind != Datum::Kind::kTensor || slot.from_shapes != import.from_shapes) return false;
-    if (given.type() != planned.type() || given.shape() != planned.shape()) return false;
+    if (given.type() != planned.type() || given.shape() != planned.shape() || CacheView::in(given) != nullptr)
+      return false;
     return !import.from_shapes || std::equal(given.data(), given.data() + bytes_of(given), planned.data());
   });
 }

@@ -10,15 +10,19 @@
 
 namespace onnxscope {
 
+// What of a value changes as a decoder's cache grows.
+enum class Drift : uint8_t { kContents, kShape, kNone };
+
 // A value that is passed from one plan, or from a step that no plan covers, to another.
 struct Slot {
   Datum datum;
   bool from_shapes = false;  // small, and computed from shapes and constants alone: plans may rely on its contents
+  Drift drift = Drift::kContents;
 };
 
 // How to run a stretch of a block's steps on tensors of given shapes. Shapes have been checked, what follows from
 // shapes alone has been computed, and every tensor has its place in memory. A plan ends before the first step whose
-// shapes depend on the data, so it may be empty. It belongs to one executor.
+// shapes depend on the data or drift, so it may be empty. It belongs to one executor.
 struct Plan {
   struct Call {
     const Step* step;

@@ -30,9 +30,10 @@ struct Step {
 
   int32_t id = 0;  // among the steps of every block
   Kernel kernel;
-  bool plannable = false;      // it has a kernel, and takes and gives only tensors of numbers
-  bool only_measured = false;  // its readers take only the types and shapes of its outputs
-  std::vector<ValueId> dying;  // the block's values that nothing reads after this step
+  bool plannable = false;             // it has a kernel, and takes and gives only tensors of numbers
+  bool only_measured = false;         // its readers take only the types and shapes of its outputs
+  std::vector<ValueId> dying;         // the block's values that nothing reads after this step
+  bool reads_heads_in_place = false;  // its inputs 1 and 2 may stand in for a decoder's cache
 };
 
 // A scope, ready to run.

@@ -58,10 +58,12 @@ class RuntimeSession {
   ParallelRegionReport parallel_region_report() const;
 
  private:
+  friend class DecoderState;
+
   std::unique_ptr<Executor> take_executor() const;
 
   RuntimeSessionOptions options_;
-  std::unique_ptr<const Program> program_;
+  std::shared_ptr<const Program> program_;
   mutable ForkSafeMutex mutex_;
   mutable std::vector<std::unique_ptr<Executor>> idle_;
 };

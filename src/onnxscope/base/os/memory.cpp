@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -42,6 +43,8 @@ std::optional<ResidentMemory> resident_memory(ProcessId process) {
   };
   return ResidentMemory{bytes_at(now), bytes_at(peak)};
 }
+
+int64_t installed_memory() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
 
 void release_free_memory() {
 #ifdef __GLIBC__

@@ -23,6 +23,9 @@ struct ResidentMemory {
 // Nothing where the system does not tell.
 std::optional<ResidentMemory> resident_memory(ProcessId process);
 
+// Of the whole machine.
+int64_t installed_memory();
+
 // Hands back what the allocator holds in reserve, so that later use of it shows as growth.
 void release_free_memory();
 

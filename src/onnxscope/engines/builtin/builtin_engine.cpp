@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -12,35 +11,12 @@
 #include "onnxscope/base/os/memory.h"
 #include "onnxscope/base/os/usage.h"
 #include "onnxscope/base/version.h"
+#include "onnxscope/engines/builtin/attribution.h"
+#include "onnxscope/engines/builtin/builtin_generation.h"
 #include "onnxscope/format/stored_tensors.h"
 
 namespace onnxscope {
 namespace {
-
-// The runtime's kernels know their nodes.
-Attribution recorded_attribution(const Timeline& timeline, const Analysis& analysis) {
-  const auto weight = [&](int64_t id) {
-    const NodeCost& cost = analysis.concrete.inference.costs[id];
-    return std::tuple(cost.macs.constant().value_or(0), cost.flops.constant().value_or(0));
-  };
-  Attribution attribution;
-  std::vector<bool> taken(analysis.graph->nodes().size());
-  for (const Timeline::Kernel& kernel : timeline.kernels) {
-    KernelMatch& match = attribution.kernels.emplace_back(KernelMatch{KernelRole::kLayout, MatchBasis::kEngine});
-    if (kernel.nodes.empty()) continue;
-    match.role = KernelRole::kCompute;
-    match.chief = static_cast<NodeId>(*std::ranges::max_element(kernel.nodes, {}, weight));
-    const NodeCost& cost = analysis.concrete.inference.costs[match.chief];
-    if (cost.flops != 0 && is_floating(cost.mac_type) && bit_width(cost.mac_type) < 32)
-      match.arithmetic = DataType::kFloat32;  // the kernels widen
-    for (const int64_t id : kernel.nodes) {
-      if (!taken[id]) match.nodes.push_back(static_cast<NodeId>(id));
-      taken[id] = true;
-    }
-    std::ranges::sort(match.nodes);
-  }
-  return attribution;
-}
 
 Tensor columns_by_rising_key(const Tensor& matrix, const Tensor& keys) {
   std::vector<int64_t> order(keys.size());
@@ -122,6 +98,10 @@ class BuiltinSession final : public Session {
     TracedRuns traced{std::move(recorder).finish()};
     traced.attribution = recorded_attribution(traced.recording.timeline, analysis);
     return traced;
+  }
+
+  std::unique_ptr<Generation> start_generation(const GenerationSetup& setup) override {
+    return builtin_generation(*session_, setup, timeout_s_);
   }
 
   void rest() override {}  // the pool's workers go to sleep by themselves, within half a millisecond

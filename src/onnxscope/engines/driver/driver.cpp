@@ -34,6 +34,7 @@ Driver::Driver(const DriverScript& script, const Path& python, std::optional<dou
   with_space([&] {
     write_file(folder_ / "driver.py", kSharedScript);
     write_file(folder_ / "__main__.py", script.source);
+    for (const auto& [name, source] : script.modules) write_file(folder_ / name, source);
   });
   // Run as a folder, the scripts find each other whatever the environment. Paths reach them as UTF-8 in any locale.
   const std::vector<std::string> arguments{"-Xutf8", "-B", folder_.path().native()};

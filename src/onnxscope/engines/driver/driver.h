@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "onnxscope/base/json_writer.h"
@@ -20,6 +21,7 @@ struct DriverScript {
   std::string_view engine;               // its name, for messages
   std::string_view source;               // builds on driver.py, which describes the protocol
   std::vector<std::string> environment;  // "NAME=VALUE", for variables that the user has not set
+  std::vector<std::pair<std::string_view, std::string_view>> modules;  // files that it imports, and their sources
 };
 
 // A script in a child process, with a temporary folder of its own. There a crash or a hang is only an error, threads

@@ -46,9 +46,11 @@ Tensor receive_tensor(simdjson::dom::element described, const Path& folder) {
 
 }  // namespace
 
-void send_values(JsonWriter& json, const NamedValues& values, const Path& folder) {
+void send_values(JsonWriter& json, const NamedValues& values, const Path& folder, std::string_view label) {
   int64_t files = 0;
-  const auto send = [&](const Tensor& tensor) { send_tensor(json, tensor, folder / fmt::format("input-{}", files++)); };
+  const auto send = [&](const Tensor& tensor) {
+    send_tensor(json, tensor, folder / fmt::format("{}-{}", label, files++));
+  };
   json.object([&] {
     for (const auto& entry : values) {
       const Datum& datum = entry.second;

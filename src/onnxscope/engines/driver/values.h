@@ -19,8 +19,8 @@ T answer_as(const Json& json) {
 }
 
 // Values cross to a driver and back as JSON, which names a file in `folder` for each tensor of numbers. Whoever reads
-// that file removes it.
-void send_values(JsonWriter& json, const NamedValues& values, const Path& folder);
+// that file removes it. Sets of values that travel together need a `label` each.
+void send_values(JsonWriter& json, const NamedValues& values, const Path& folder, std::string_view label = "input");
 Datum receive_value(simdjson::dom::element described, const Path& folder);
 
 }  // namespace onnxscope

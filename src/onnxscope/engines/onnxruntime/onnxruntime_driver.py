@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from driver import FOLDER, Driver, RefusedError, outside_numpy
+from generation import Generation
 
 LEVELS = {"disable": "ORT_DISABLE_ALL", "basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED"}
 CPU = "CPUExecutionProvider"
@@ -219,6 +220,12 @@ class OnnxruntimeDriver(Driver):
         self.session = None
         gc.collect()
 
+    def start_generation(self, **setup: Any) -> None:
+        self.generation = Generation(self, **setup)
+
+    def generate(self, action: str, **arguments: Any) -> Any:
+        return getattr(self.generation, action)(**arguments)
+
     def runner(self, names: list[str] | None) -> Callable[[], Any]:
         if not any(outside_numpy(output.type) for output in self.session.get_outputs()):
             return partial(self.session.run, names, self.inputs)
@@ -241,6 +248,8 @@ class OnnxruntimeDriver(Driver):
         if method in ("feed", "time", "evaluate"):
             advice = "If the inputs are to blame, set them with --dim, --shape or --value"
             return f"onnxruntime could not run the model: {str(error).strip().rstrip('.')}. {advice}"
+        if method in ("start_generation", "generate"):
+            return f"onnxruntime could not run the decoder's step: {error}"
         if method == "configure":
             return f"onnxruntime could not load a provider: {error}"
         if "not a registered function" in str(error):

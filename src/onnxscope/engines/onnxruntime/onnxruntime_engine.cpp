@@ -1,5 +1,6 @@
 #include "onnxscope/engines/onnxruntime/onnxruntime_engine.h"
 
+#include <functional>
 #include <map>
 #include <system_error>
 #include <thread>
@@ -10,6 +11,7 @@
 #include "onnxscope/base/text.h"
 #include "onnxscope/engines/driver/driver.h"
 #include "onnxscope/engines/driver/values.h"
+#include "onnxscope/engines/onnxruntime/generation/bound_generation.h"
 #include "onnxscope/engines/onnxruntime/habits.h"
 #include "onnxscope/engines/onnxruntime/matching/attribute.h"
 #include "onnxscope/engines/onnxruntime/node_names.h"
@@ -23,11 +25,16 @@
 namespace onnxscope {
 namespace {
 
+constexpr std::string_view kGenerationScript =
+#include "embedded/generation.py.inc"
+    ;
+
 DriverScript onnxruntime_script() {
   return {kOnnxruntime,
 #include "embedded/onnxruntime_driver.py.inc"
           ,
-          {"ORT_DISABLE_TELEMETRY=1"}};
+          {"ORT_DISABLE_TELEMETRY=1"},
+          {{"generation.py", kGenerationScript}}};
 }
 
 // Left to itself, onnxruntime takes every physical core, even those that this process may not use.
@@ -79,10 +86,22 @@ class OnnxruntimeSession final : public Session {
   }
 
   TracedRuns trace(const NamedValues& inputs, const TracePlan& plan, const Analysis& analysis) override {
+    const int64_t warmup_runs = plan.warm_up ? 1 : 0;
+    TracedRuns traced = profile([&] { driver_.time(inputs, warmup_runs + plan.runs); }, analysis);
+    traced.warmup_runs = warmup_runs;
+    return traced;
+  }
+
+  std::unique_ptr<Generation> start_generation(const GenerationSetup& setup) override {
+    const auto reopen = [this] { is_open_ ? void() : void(open()); };
+    return bound_generation({driver_, *model_, reopen, std::bind_front(&OnnxruntimeSession::profile, this)}, setup);
+  }
+
+  TracedRuns profile(FunctionRef<void()> run, const Analysis& analysis) {
     const std::shared_ptr<const Graph> ran = with_traceable_names(model_);
     const std::unique_ptr<const Graph> optimized = open_profiling(*ran);
-    TracedRuns traced{.warmup_runs = plan.warm_up ? 1 : 0, .starts_cold = true};
-    driver_.time(inputs, traced.warmup_runs + plan.runs);
+    TracedRuns traced{.starts_cold = true};
+    run();
     const Timeline& timeline = traced.recording.timeline = end_profiling();
     require_use_of_first(providers_, timeline);
     pool_threads_ = timeline.pool_threads;

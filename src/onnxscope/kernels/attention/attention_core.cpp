@@ -8,6 +8,7 @@
 #include "onnxscope/kernels/simd/gemm.h"
 #include "onnxscope/kernels/simd/rows.h"
 #include "onnxscope/kernels/simd/scratch.h"
+#include "onnxscope/kernels/simd/thin_gemm.h"
 
 // The scores of a tile of queries stay in the cache from one product to the next, and are never stored whole.
 namespace onnxscope {
@@ -24,6 +25,10 @@ struct KeyRange {
   int64_t begin, end;
 };
 
+float scale_of(const Attention& attention) {
+  return attention.scale.value_or(1 / std::sqrt(static_cast<float>(attention.query.size)));
+}
+
 // Some queries of one head. Its rows hold the scores of the keys that any of them sees.
 class QueryTile {
  public:
@@ -35,18 +40,27 @@ class QueryTile {
     scores_ = scratch.get<float>(checked_mul(count, keys_.size()));
   }
 
+  // A head's only query, whose scores are computed by others.
+  QueryTile(const Attention& attention, int64_t sample, int64_t head, float* scores)
+      : attention_(attention), sample_(sample), head_(head), first_(0), count_(1), keys_(visible(0)), scores_(scores) {}
+
+  KeyRange keys() const { return keys_; }
+
+  void make_probabilities() const {
+    simd::binary_right_scalar(simd::Binary::kMul, scores_, weigh(0), scores_, keys_.size());
+  }
+
   void run() const {
     const Heads &query = attention_.query, &key = attention_.key, &value = attention_.value;
-    const int64_t shared_head = head_ / (query.heads / key.heads);
-    simd::gemm_serial(
-        {.m = count_,
-         .n = keys_.size(),
-         .k = query.size,
-         .a = {query.at(sample_, head_, first_), query.position_stride},
-         .b = simd::Matrix{key.at(sample_, shared_head, keys_.begin), key.position_stride, true},
-         .c = scores_,
-         .c_stride = keys_.size(),
-         .epilogue = {.scale = attention_.scale.value_or(1 / std::sqrt(static_cast<float>(query.size)))}});
+    const auto shared_head = [&](const Heads& heads) { return head_ / (query.heads / heads.heads); };
+    simd::gemm_serial({.m = count_,
+                       .n = keys_.size(),
+                       .k = query.size,
+                       .a = {query.at(sample_, head_, first_), query.position_stride},
+                       .b = simd::Matrix{key.at(sample_, shared_head(key), keys_.begin), key.position_stride, true},
+                       .c = scores_,
+                       .c_stride = keys_.size(),
+                       .epilogue = {.scale = scale_of(attention_)}});
     std::array<float, kMostTileQueries> factors;
     for (int64_t row = 0; row < count_; ++row) factors[row] = weigh(row);
 
@@ -59,7 +73,7 @@ class QueryTile {
                        .n = value.size,
                        .k = keys_.size(),
                        .a = {scores_, keys_.size()},
-                       .b = simd::Matrix{value.at(sample_, shared_head, keys_.begin), value.position_stride},
+                       .b = simd::Matrix{value.at(sample_, shared_head(value), keys_.begin), value.position_stride},
                        .c = output,
                        .c_stride = stride});
     for (int64_t row = 0; row < count_; ++row, output += stride) {
@@ -159,6 +173,43 @@ int64_t tile_queries(const Attention& attention) {
   return std::clamp(fitting * kLeastTileQueries, 2 * kLeastTileQueries, kMostTileQueries);
 }
 
+// A decoder's step. The heads that share keys and values are the rows of one product, so that those are read once.
+void attend_with_single_queries(const Attention& attention) {
+  const Heads &query = attention.query, &key = attention.key, &value = attention.value;
+  const int64_t sharing = query.heads / key.heads, length = key.positions;
+  thread_local simd::Scratch scratch;
+  auto* scores = scratch.get<float>(checked_product({{query.batch, query.heads, length}}));
+  const auto tile_at = [&](int64_t row) {
+    return QueryTile(attention, row / query.heads, row % query.heads, scores + row * length);
+  };
+  simd::thin_gemm_batch(query.batch * key.heads, [&](int64_t group) {
+    const int64_t sample = group / key.heads, head = group % key.heads;
+    const KeyRange seen = tile_at(group * sharing).keys();
+    return simd::ThinGemm{.m = sharing,
+                          .n = seen.size(),
+                          .k = query.size,
+                          .a = query.at(sample, head * sharing),
+                          .a_stride = query.head_stride,
+                          .b = {key.at(sample, head, seen.begin), key.position_stride, true},
+                          .c = scores + group * sharing * length,
+                          .c_stride = length,
+                          .scale = scale_of(attention)};
+  });
+  for_each_row("attention", query.batch * query.heads, 8 * length,
+               [&](int64_t row) { tile_at(row).make_probabilities(); });
+  simd::thin_gemm_batch(query.batch * key.heads, [&](int64_t group) {
+    const KeyRange seen = tile_at(group * sharing).keys();
+    return simd::ThinGemm{.m = sharing,
+                          .n = value.size,
+                          .k = seen.size(),
+                          .a = scores + group * sharing * length,
+                          .a_stride = length,
+                          .b = {value.at(group / key.heads, group % key.heads, seen.begin), value.position_stride},
+                          .c = attention.output + group * sharing * value.size,
+                          .c_stride = value.size};
+  });
+}
+
 }  // namespace
 
 Heads Heads::heads_first(const float* data, int64_t batch, int64_t heads, int64_t positions, int64_t size) {
@@ -197,6 +248,9 @@ void attend(const Attention& attention) {
   const Heads& query = attention.query;
   const bool reports = attention.scores != nullptr && attention.key.positions > 0;
   if (query.positions == 0 || (attention.value.size == 0 && !reports)) return;
+  const bool is_step = query.positions == 1 && attention.scores == nullptr;
+  if (is_step && query.heads > 0 && attention.key.heads == attention.value.heads)
+    return attend_with_single_queries(attention);
   const int64_t height = std::min(tile_queries(attention), query.positions), tiles = ceil_div(query.positions, height);
   const int64_t steps = checked_mul(height * attention.key.positions, (query.size + attention.value.size) / 4 + 4);
   for_each_row("attention", query.batch * query.heads * tiles, steps, [&](int64_t index) {
@@ -207,11 +261,17 @@ void attend(const Attention& attention) {
 }
 
 Heads append_to_cache(const Heads& past, const Heads& fresh, float* present) {
-  const Heads all = Heads::heads_first(present, fresh.batch, fresh.heads, past.positions + fresh.positions, fresh.size);
+  const bool in_place = present == past.data && past.head_stride > 0;
+  Heads all = in_place
+                  ? past
+                  : Heads::heads_first(present, fresh.batch, fresh.heads, past.positions + fresh.positions, fresh.size);
+  all.positions = past.positions + fresh.positions;
   if (all.head_stride == 0) return all;
-  for_each_row("append to cache", all.batch * all.heads, all.head_stride, [&](int64_t index) {
+  const int64_t kept = past.positions * all.size, written = all.positions * all.size - (in_place ? kept : 0);
+  for_each_row("append to cache", all.batch * all.heads, written, [&](int64_t index) {
     const int64_t sample = index / all.heads, head = index % all.heads;
-    float* end = std::copy_n(past.at(sample, head), past.positions * all.size, present + index * all.head_stride);
+    float* start = present + index * all.head_stride;
+    float* end = in_place ? start + kept : std::copy_n(past.at(sample, head), kept, start);
     for (int64_t i = 0; i < fresh.positions; ++i) end = std::copy_n(fresh.at(sample, head, i), all.size, end);
   });
   return all;

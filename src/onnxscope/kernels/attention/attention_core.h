@@ -73,7 +73,8 @@ struct Attention {
 
 void attend(const Attention& attention);
 
-// Writes the past, if there is one, and then the new positions into `present`, and gives a view of it.
+// Writes the past, if there is one, and then the new positions into `present`, and gives a view of it. Where
+// that is the past's own memory, it keeps the past's strides, and only the new positions are written.
 Heads append_to_cache(const Heads& past, const Heads& fresh, float* present);
 
 }  // namespace onnxscope

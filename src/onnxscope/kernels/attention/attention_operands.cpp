@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnxscope/base/checked.h"
+#include "onnxscope/kernels/attention/cache_view.h"
 #include "onnxscope/kernels/real_kernel.h"
 #include "onnxscope/kernels/simd/scratch.h"
 
@@ -14,11 +15,24 @@ std::optional<float> nonzero_scale(const Attributes& attributes) {
 }
 
 Heads heads_of(const Tensor& tensor, int64_t heads) {
+  if (const CacheView* cache = CacheView::in(tensor)) return cache->heads(heads);
   return tensor.rank() == 4 ? Heads::heads_first(tensor) : Heads::positions_first(tensor, heads);
 }
 
+Heads past_heads(const Tensor& past) {
+  const CacheView* cache = CacheView::in(past);
+  const Tensor& memory = cache != nullptr ? cache->memory()->tensor : past;
+  Heads heads =
+      Heads::heads_first(memory.data<float>(), memory.dim(-4), memory.dim(-3), memory.dim(-2), memory.dim(-1));
+  heads.positions = past.dim(-2);
+  return heads;
+}
+
 float* present_memory(const KernelCall& call, int part, const Heads& fresh, int64_t positions) {
-  if (call.has_output(1 + part)) return output_floats(call, 1 + part);
+  if (call.has_output(1 + part)) {
+    const CacheView* cache = CacheView::in(call.output(1 + part));
+    return cache != nullptr ? cache->memory()->tensor.mutable_data<float>() : output_floats(call, 1 + part);
+  }
   thread_local simd::Scratch scratch[2];
   return scratch[part].get<float>(checked_product({{fresh.batch, fresh.heads, positions, fresh.size}}));
 }
@@ -27,7 +41,7 @@ void set_keys_and_values(Attention& attention, const KernelCall& call, const Hea
                          int past_key) {
   const auto joined = [&](int part, const Heads& fresh) {
     if (!call.has_input(past_key) && !call.has_output(1 + part)) return fresh;
-    const Heads past = call.has_input(past_key) ? Heads::heads_first(call.input(past_key + part)) : Heads{};
+    const Heads past = call.has_input(past_key) ? past_heads(call.input(past_key + part)) : Heads{};
     return append_to_cache(past, fresh,
                            present_memory(call, part, fresh, checked_add(past.positions, fresh.positions)));
   };

@@ -15,6 +15,10 @@ std::optional<float> nonzero_scale(const Attributes& attributes);
 // Of [batch, heads, positions, size], or of [batch, positions, heads * size].
 Heads heads_of(const Tensor& tensor, int64_t heads);
 
+// Of a past [batch, heads, positions, size], which may have room to spare. Keys and values that are stacked on a first
+// axis give the keys, which the values follow as further samples.
+Heads past_heads(const Tensor& past);
+
 // Where the present keys (part 0) or values (1) go: output 1 + part, or working memory where the node has none.
 float* present_memory(const KernelCall& call, int part, const Heads& fresh, int64_t positions);
 

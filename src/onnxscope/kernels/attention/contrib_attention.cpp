@@ -150,10 +150,7 @@ class ProjectedAttention {
   // The cache is one tensor, with all keys before all values.
   void join_cache(const KernelCall& call, Attention& attention) const {
     const Heads fresh = attention.key;
-    const Tensor* cache = call.optional_input(inputs_.past);
-    Heads past;
-    if (cache != nullptr)
-      past = Heads::heads_first(cache->data<float>(), fresh.batch, fresh.heads, cache->dim(3), fresh.size);
+    Heads past = call.has_input(inputs_.past) ? past_heads(call.input(inputs_.past)) : Heads{};
     float* present = present_memory(call, 0, fresh, checked_mul(2, checked_add(past.positions, fresh.positions)));
     attention.key = append_to_cache(past, fresh, present);
     past.data = past.at(past.batch, 0);

@@ -124,12 +124,13 @@ class GroupQueryStep : GroupQueryInputs {
 
   Heads cached(int part) const {
     const Heads given = fresh(1 + part);
-    const Heads past = call_.has_input(kPastKey) ? Heads::heads_first(call_.input(kPastKey + part)) : Heads{};
+    const Heads past = call_.has_input(kPastKey) ? past_heads(call_.input(kPastKey + part)) : Heads{};
     const int64_t capacity = slides() ? stored_ + new_keys_ : std::max(total_, stored_);
     thread_local simd::Scratch staged[2];
     float* joined = slides()
                         ? staged[part].get<float>(checked_product({{given.batch, given.heads, capacity, given.size}}))
                         : present_memory(call_, part, given, capacity);
+    if (joined == past.data && past.head_stride > 0) return extended(past, given, part, joined);
     const Heads all = Heads::heads_first(joined, given.batch, given.heads, capacity, given.size);
     for_each_row(
         "append to cache", all.head_stride == 0 ? 0 : all.batch * all.heads, all.head_stride, [&](int64_t index) {
@@ -138,9 +139,21 @@ class GroupQueryStep : GroupQueryInputs {
           float* end = std::copy_n(past.at(index / all.heads, index % all.heads), sample.old_rows * all.size, head);
           end = write_head(given, index, sample.new_rows, settings_.rotates && part == 0, end);
           std::fill(end, head + all.head_stride, 0);
-          if (slides() && call_.has_output(1 + part)) keep_latest(all, index, output_floats(call_, 1 + part));
+          if (slides() && call_.has_output(1 + part))
+            keep_latest(all, index, present_memory(call_, part, given, stored_));
         });
     return all;
+  }
+
+  // Where the present is the past's own memory.
+  Heads extended(Heads cache, const Heads& given, int part, float* memory) const {
+    for_each_row("append to cache", cache.batch * cache.heads, 8 * new_keys_ * cache.size, [&](int64_t index) {
+      const Sample& sample = samples_[index / cache.heads];
+      write_head(given, index, sample.new_rows, settings_.rotates && part == 0,
+                 memory + index * cache.head_stride + sample.old_rows * cache.size);
+    });
+    cache.positions = std::max(total_, stored_);
+    return cache;
   }
 
   void keep_latest(const Heads& all, int64_t index, float* present) const {

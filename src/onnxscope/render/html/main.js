@@ -13,6 +13,7 @@ const cards = [
   warningsCard(report),
   report.tuning ? tuningCards(report) : comparisonCards(report),
   rewriteCards(report),
+  generationCards(report),
   changesCard("Changes", report.diff?.kernels),
   sweepCard(report),
   treemapCard(items),

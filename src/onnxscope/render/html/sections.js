@@ -18,7 +18,7 @@ function masthead(report) {
     engine?.threads && `${engine.threads} thread${engine.threads > 1 ? "s" : ""}`,
     engine?.host,
     report.comparison && comparisonSetting(report.comparison, report.candidates),
-    ...(model?.inputs ?? []).slice(0, 3).map((input) => `${input.name} ${spell.tensor(input)}`),
+    ...(report.decoder ? [] : (model?.inputs ?? [])).slice(0, 3).map((input) => `${input.name} ${spell.tensor(input)}`),
     ...(report.latency ? (model?.outputs ?? []) : []).slice(0, 3).map((output) => `→ ${output.name} ${spell.tensor(output)}`),
   ]);
   const toggle = () => theme.set(theme.name === "dark" ? "light" : "dark");
@@ -34,7 +34,9 @@ function figure(name, value, remark, tone = "plain") {
   return element("div.card", element("span.muted", name), element("strong", { class: tone }, value), element("span.muted", remark));
 }
 
-function figures({ latency, totals, model, diff, comparison, rewriting, tuning, candidates }) {
+function figures(report) {
+  const { latency, totals, model, diff, comparison, rewriting, tuning, candidates } = report;
+  if (report.decoder) return element("div.figures", decoderFigures(report));
   const startup = latency?.startup?.length > 0 && `start-up ${spell.time(sum(latency.startup, (phase) => phase.duration_us))}`;
   const steadiness = latency && `p90 ${spell.time(latency.p90_us)}, ${latency.runs} run${latency.runs === 1 ? "" : "s"}`;
   const inflated = latency && latency.profiled_median_us !== latency.median_us && latency.kernels_us > 1.25 * latency.median_us;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "onnxscope/kernels/attention/attention_core.h"
+#include "onnxscope/kernels/attention/cache_view.h"
 #include "onnxscope/ops/rules.h"
 #include "onnxscope/rewrite/patterns/patterns.h"
 #include "onnxscope/runtime/fusion/patterns.h"
@@ -38,6 +39,7 @@ void fused_attention_shape(const AttentionLayout& layout, OpContext& context) {
 
 // A stride of zero repeats an axis of one.
 Heads view_heads(const Tensor& tensor, const HeadAxes& axes) {
+  if (const CacheView* cache = CacheView::in(tensor)) return cache->heads();
   const ScoreOperand dense(tensor);
   const auto size = [&](int role) { return tensor.dim(axes[role]); };
   const auto stride = [&](int role) { return dense.strides[axes[role]]; };
@@ -57,10 +59,8 @@ void run_fused_attention(const AttentionLayout& layout, KernelCall& call) {
                       .second_bias = ScoreOperand(call.optional_input(kSecondBias)),
                       .output = y.mutable_data<float>(),
                       .output_heads_first = layout.output_heads_first};
-  for (Heads* heads : {&attention.query, &attention.key, &attention.value}) {
-    heads->batch = y.dim(0);
-    heads->heads = y.dim(layout.output_heads_first ? 1 : 2);
-  }
+  attention.query.batch = y.dim(0);
+  attention.query.heads = y.dim(layout.output_heads_first ? 1 : 2);
   attention.query.positions = y.dim(layout.output_heads_first ? 2 : 1);
   attention.key.positions = attention.value.positions;  // a mask may repeat a single key's score
   attend(attention);
@@ -102,8 +102,9 @@ void fuse_attention(Rewriter& rewriter, Step& step) {
   const auto make = [layout](KernelSetup&) -> Kernel {
     return [layout](KernelCall& call) { run_fused_attention(layout, call); };
   };
-  rewriter.replace(last, Rewriter::node_like(rewriter.step_of(*found->chief), "Attention", std::move(inputs), last),
-                   {{shape, make}});
+  Node node = Rewriter::node_like(rewriter.step_of(*found->chief), "Attention", std::move(inputs), last);
+  if (rewriter.replace(last, std::move(node), {{shape, make}}))
+    last.reads_heads_in_place = layout.operands[kKey] == kHeadsFirst && layout.operands[kValue] == kHeadsFirst;
 }
 
 }  // namespace onnxscope
