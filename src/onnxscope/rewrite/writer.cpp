@@ -103,9 +103,8 @@ class ModelWriter {
     for (const Attribute& attribute : node.attributes) write_attribute(attribute, proto.attribute.add());
     if (node.moved) import_domain(node);
     if (node.proto != nullptr && node.origins.empty()) proto.overload = node.proto->overload;
-    if (!is_whole_) return;
     proto.name = node.name;
-    if (node.proto == nullptr) return;
+    if (!is_whole_ || node.proto == nullptr) return;
     copy_marks(proto, *node.proto);
     proto.doc_string = node.proto->doc_string;
     proto.metadata_props = node.proto->metadata_props;
