@@ -13,6 +13,7 @@
 #include "onnxscope/advice/tuning/float_layers.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/engines/builtin/builtin_engine.h"
+#include "onnxscope/engines/onnxruntime/habits.h"
 
 namespace onnxscope {
 namespace {
@@ -82,6 +83,25 @@ const Remedy kFirst{"a", "", Stage::kFloat32}, kSecond{"b", "", Stage::kRewrite}
 const Remedy kInt8{"int8", "", Stage::kQuantization, Quantization()};
 
 double factor(const Names& names, const char* name, double gain) { return names.contains(name) ? gain : 1; }
+
+class EngineThatQuantizes final : public Engine {
+ public:
+  std::string_view name() const override { return "onnxruntime"; }
+  EngineHabits habits() const override { return onnxruntime_habits(); }
+  std::unique_ptr<Session> open(std::shared_ptr<const Graph>, const SessionSettings&) const override { return nullptr; }
+};
+
+TEST(Recipe, KeepsTheEngineFromQuantizingWhatWasKeptInFloat) {
+  const std::string key = "optimization.disable_specified_optimizers";
+  const auto disabled_with = [&](const Quantization& quantization) {
+    const Recipe plain{std::make_shared<EngineThatQuantizes>()};
+    return plain.with({"int8", "", Stage::kQuantization, quantization})
+        .applied_to({.onnxruntime = {.session_options = {{key, "Own"}}}})
+        .onnxruntime.session_options.at(key);
+  };
+  EXPECT_EQ(disabled_with({Quantization::Kind::kStatic}), "Own");
+  EXPECT_EQ(disabled_with({Quantization::Kind::kStatic, {"conv"}}), "Own;WeightBiasQuantization");
+}
 
 TEST(Search, CombinesWinnersAndLeavesOutWhatDoesNotPay) {
   FormulaBench bench;

@@ -29,6 +29,7 @@ struct EngineHabits {
   bool wants_unsigned_activations = false;
   bool (*was_told_not_to_fuse_qdq)(const Report::Engine&) = [](const Report::Engine&) { return false; };
   void (*keep_from_optimizing)(SessionSettings&) = nullptr;  // so that it computes each node as specified
+  void (*keep_from_quantizing)(SessionSettings&) = nullptr;  // the float layers that lie between quantised ones
   std::string_view against_reorders, to_fuse, to_dequantize_once;
   std::span<const Tweak> tweaks;
 };

@@ -50,6 +50,10 @@ SessionSettings Recipe::applied_to(SessionSettings settings) const {
   for (const Remedy& remedy : remedies) {
     if (const auto* threads = std::get_if<Remedy::Threads>(&remedy.action)) settings.threads = threads->count;
     if (const auto* tweak = std::get_if<const Tweak*>(&remedy.action)) (*tweak)->apply(settings);
+    const auto* quantization = std::get_if<Quantization>(&remedy.action);
+    const bool has_float_islands = quantization != nullptr && quantization->kind == Quantization::Kind::kStatic &&
+                                   !quantization->kept_in_float.empty();
+    if (const auto keep = engine->habits().keep_from_quantizing; has_float_islands && keep != nullptr) keep(settings);
   }
   return settings;
 }

@@ -39,6 +39,12 @@ bool was_told_not_to_fuse_qdq(const Report::Engine& engine) {
   });
 }
 
+// This optimiser gives the float weights of a Conv or Gemm between two quantisers 8 bits and a single scale.
+void keep_from_quantizing(SessionSettings& settings) {
+  std::string& disabled = settings.onnxruntime.session_options["optimization.disable_specified_optimizers"];
+  disabled.append(disabled.empty() ? "" : ";").append("WeightBiasQuantization");
+}
+
 }  // namespace
 
 EngineHabits onnxruntime_habits() {
@@ -48,6 +54,7 @@ EngineHabits onnxruntime_habits() {
           .wants_unsigned_activations = true,
           .was_told_not_to_fuse_qdq = was_told_not_to_fuse_qdq,
           .keep_from_optimizing = [](SessionSettings& settings) { settings.onnxruntime.opt_level = "disable"; },
+          .keep_from_quantizing = keep_from_quantizing,
           .against_reorders =
               "onnxruntime leaves its blocked layout around each operator that lacks it. Replace the "
               "operators between these reorders, or try another engine",
