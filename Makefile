@@ -15,7 +15,9 @@ export OPENVINO_TELEMETRY_OPTOUT = 1
 demo: install
 	test -n "$(filter command environment,$(origin MODEL))" || $(BIN)/python examples/make_convnet.py "$(MODEL)"
 	$(BIN)/onnxscope profile "$(MODEL)" -o build/report.html
-	@echo "The full report is build/report.html"
+	@echo
+	$(BIN)/onnxscope tune "$(MODEL)" --engine any --budget 25 --save build/tuned.onnx -o build/tuning.html
+	@echo "The full reports are build/report.html and build/tuning.html"
 
 test: TESTS := ON
 test: .venv/has-test-tools install

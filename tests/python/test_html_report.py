@@ -11,8 +11,9 @@ from playwright.sync_api import expect, sync_playwright
 import onnxscope
 from decoder_support import decoder
 from onnxscope import cost, trace
-from support import data, run
+from support import ROOT, data, run
 
+SAVED = ROOT / "tests/python/reports_v1"
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 
 
@@ -199,3 +200,26 @@ def test_a_decoder_has_its_rate_plotted_under_the_limit(show, tmp_path, estimate
     expect(page.get_by_role("region", name="Steps").locator("tbody tr")).to_have_count(6)
     expect(page.get_by_role("region", name="A step's time")).to_have_count(0 if estimate else 1)
     expect(page.get_by_role("cell", name=HOSTILE)).to_have_count(0 if estimate else 6)
+
+
+def test_tuning_shows_what_was_done_and_every_candidate(show, tmp_path):
+    report = json.loads((SAVED / "tune.json").read_text("utf-8"))
+    report["tuning"]["code"] = report["candidates"][-1]["label"] = HOSTILE
+    (tmp_path / "tune.json").write_text(json.dumps(report))
+    page = show(onnxscope.Report.load(tmp_path / "tune.json"))
+    expect(page.locator(".figures")).to_contain_text("measured afresh")
+    expect(page.get_by_role("region", name="What was done").locator("code")).to_have_text(HOSTILE)
+    expect(page.get_by_role("region", name="Speed against error")).to_be_visible()
+    rows = page.get_by_role("region", name="Candidates").locator("tbody tr")
+    expect(rows).to_have_count(len(report["candidates"]))
+    expect(rows.last).to_contain_text(HOSTILE)
+
+
+def test_layers_show_where_they_part(show, tmp_path):
+    report = json.loads((SAVED / "layers.json").read_text("utf-8"))
+    report["tensors"][report["layers"]["worst"]]["label"] = HOSTILE
+    (tmp_path / "layers.json").write_text(json.dumps(report))
+    page = show(onnxscope.Report.load(tmp_path / "layers.json"))
+    expect(page.get_by_role("region", name="Where they part")).to_contain_text(HOSTILE)
+    expect(page.get_by_role("region", name="Error along the graph")).to_be_visible()
+    expect(page.get_by_role("region", name="Layers").locator("tbody tr")).to_have_count(len(report["tensors"]))

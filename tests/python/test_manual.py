@@ -39,7 +39,7 @@ def names(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     for folder in "out", "reports", "samples":
         Path(folder).mkdir()
-    for name in "model", "main", "branch", "quantized", "changed":
+    for name in "model", "main", "branch", "quantized", "changed", "ultraface":
         onnx.save(product("batch, 32"), f"{name}.onnx")
     onnx.save(product("batch, seq, 32"), "bert.onnx")
     Path("smollm2").mkdir()

@@ -170,7 +170,10 @@ onnxruntime.SessionOptions.add_session_config_entry = entry
     assert tuning["best"] > 0 and len(onnx.load(saved).graph.node) == 1
 
 
-def test_ctrl_c_in_python_returns_the_report(tmp_path):
+def test_ctrl_c_in_python_returns_the_report(tmp_path, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def metric(reference, candidate):
         os.kill(os.getpid(), signal.SIGINT)
         return 0
