@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from harness import COMMAND, cached, print_setting, print_table
-from runtime import measure_both, relative_error
+from runtime import in_turns, ours, relative_error, theirs
 
 SIZES = [(1024, 1024, 1024), (128, 3072, 768), (128, 384, 384), (16, 3072, 768)]
 
@@ -34,7 +34,7 @@ def main() -> None:
     for m, n, k in SIZES:
         path = cached(f"product_{m}x{n}x{k}.onnx", partial(write_product, m, n, k))
         feeds = {"a": np.random.default_rng(1).standard_normal((m, k), np.float32)}
-        results = measure_both(path, feeds, 1, 0.7)
+        results = in_turns([ours, theirs], path, feeds, 1, 0.7)
         assert relative_error(*results) < 1e-5
         rates = [2e-9 * m * n * k / result.steady for result in results]
         rows.append([f"{m}, {n}, {k}", *(f"{rate:.1f} ({rate / peak:.0%})" for rate in rates)])

@@ -1,10 +1,11 @@
-"""The built-in runtime against onnxruntime at its default optimisation: steady runs, the first result, and memory."""
+"""The built-in runtime beside onnxruntime and OpenVINO: steady runs, the first result, and memory."""
 
 import argparse
 import os
 import statistics
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from harness import isolated, peak_mb, print_setting, print_table
 
 Feeds = dict[str, np.ndarray]
 Runner = Callable[[Feeds], list[np.ndarray]]
+Engine = Callable[[], Callable[[Path, int], Runner]]
 
 
 class Result(NamedTuple):
@@ -49,20 +51,36 @@ def theirs(optimised: bool = True) -> Callable[[Path, int], Runner]:
     return start
 
 
+def openvino() -> Callable[[Path, int], Runner]:
+    """In the model's own types: left to itself, it computes float32 in bfloat16 where the processor has that."""
+    sys.modules["openvino.tools.ovc"] = None  # its model converter, where the telemetry is
+    from openvino import Core
+
+    def start(path: Path, threads: int) -> Runner:
+        settings = {
+            "EXECUTION_MODE_HINT": "ACCURACY",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_HYPER_THREADING": "YES",
+        }
+        request = Core().compile_model(path, "CPU", settings).create_infer_request()
+        return lambda feeds: list(request.infer(feeds, share_inputs=True, share_outputs=True).values())
+
+    return start
+
+
 def seconds_of(run: Runner, feeds: Feeds) -> float:
     start = time.perf_counter()
     run(feeds)
     return time.perf_counter() - start
 
 
-def measure(
-    engine: Callable[[], Callable[[Path, int], Runner]], path: Path, feeds: Feeds, threads: int, seconds: float
-) -> Result:
+def measure(engine: Engine, path: Path, feeds: Feeds, threads: int, seconds: float) -> Result:
     start = engine()  # importing is left out
     began = time.perf_counter()
     run = start(path, threads)
     outputs = run(feeds)
     first = time.perf_counter() - began
+    outputs = [np.array(output) for output in outputs]
     run(feeds)
     times: list[float] = []
     while len(times) < 3 or sum(times) < seconds:
@@ -70,15 +88,24 @@ def measure(
     return Result(statistics.median(times), first, peak_mb(), outputs)
 
 
-def measure_both(path: Path, feeds: Feeds, threads: int, seconds: float) -> tuple[Result, Result]:
-    """The engines take up to five turns, while time allows. The turn with the median ratio gives the steady times."""
+def in_turns(engines: Sequence[Engine], path: Path, feeds: Feeds, threads: int, seconds: float) -> list[Result]:
+    """Up to five turns, while time allows. The turn with the median ratio of the first engine to the fastest other
+    gives the steady times."""
     turns: list[list[Result]] = []
     deadline = time.perf_counter() + 8 * seconds
     while not turns or len(turns) % 2 == 0 or (len(turns) < 5 and time.perf_counter() < deadline):
-        turns.append([isolated(measure, engine, path, feeds, threads, seconds) for engine in (ours, theirs)])
-    middle = sorted(turns, key=lambda turn: turn[0].steady / turn[1].steady)[len(turns) // 2]
-    our, their = (middle[side]._replace(first=statistics.median(turn[side].first for turn in turns)) for side in (0, 1))
-    return our, their
+        turns.append([isolated(measure, engine, path, feeds, threads, seconds) for engine in engines])
+    middle = sorted(turns, key=lambda turn: turn[0].steady / min(peer.steady for peer in turn[1:]))[len(turns) // 2]
+    firsts = [statistics.median(result.first for result in results) for results in zip(*turns, strict=True)]
+    return [result._replace(first=first) for result, first in zip(middle, firsts, strict=True)]
+
+
+def opens(engine: Engine, path: Path, feeds: Feeds) -> bool:
+    try:
+        engine()(path, 1)(feeds)
+    except RuntimeError:
+        return False
+    return True
 
 
 def relative_error(actual: Result, expected: Result) -> float:
@@ -93,51 +120,66 @@ def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:.{0 if seconds >= 0.1 else 1 if seconds >= 0.001 else 3}f}"
 
 
-def compare(names: list[str], threads: int, seconds: float) -> None:
-    from runtime_models import CLASSIFIERS, WORKLOADS
-
+def compare(
+    workloads: dict[str, Callable[[], tuple[Path, Feeds]]], quantised: bool, threads: int, seconds: float
+) -> None:
     rows, steady, first = [], {}, {}
-    for name in names:
-        path, feeds = WORKLOADS[name]()
-        our, their = measure_both(path, feeds, threads, seconds)
-        # onnxruntime's optimiser moves the int8 model's result by 14%, so that is checked against its plain run. Even
-        # then, a value that is quantised at run time may round the other way, and the next layers magnify that.
-        quantised = name.endswith("int8")
-        expected = isolated(measure, partial(theirs, False), path, feeds, threads, 0) if quantised else their
+    for name, workload in workloads.items():
+        path, feeds = workload()
+        engines = [ours, theirs, openvino] if isolated(opens, openvino, path, feeds) else [ours, theirs]
+        our, *peers = in_turns(engines, path, feeds, threads, seconds)
+        # onnxruntime's optimiser moves a quantised model's result by up to 14%, so that is checked against its plain
+        # run. Even then, a value may round the other way, and the next layers magnify that.
+        expected = isolated(measure, partial(theirs, False), path, feeds, threads, 0) if quantised else peers[0]
         error = relative_error(our, expected)
         assert error < (0.05 if quantised else 1e-3), f"{name} differs from onnxruntime by {error}"
-        steady[name], first[name] = our.steady / their.steady, our.first / their.first
+        steady[name], first[name] = our.steady / min(peer.steady for peer in peers), our.first / peers[0].first
+        times = [*(milliseconds(result.steady) for result in (our, *peers)), "refuses it"][:3]
+        starts = [f"{our.first * 1e3:.0f} / {peers[0].first * 1e3:.0f}", f"{first[name]:.2f}"]
         rows.append(
             [
                 name,
-                f"{milliseconds(our.steady)} / {milliseconds(their.steady)}",
+                *times,
                 f"{steady[name]:.2f}",
-                f"{our.first * 1e3:.0f} / {their.first * 1e3:.0f}",
-                f"{first[name]:.2f}",
-                f"{our.peak_mb:.0f} / {their.peak_mb:.0f}",
+                *starts,
+                f"{our.peak_mb:.0f} / {peers[0].peak_mb:.0f}",
                 f"{error:.0e}",
             ]
         )
-    for title, group in ("geometric mean", names), ("of the classifiers", [n for n in names if n in CLASSIFIERS]):
-        if len(group) > 1:
-            means = [f"{statistics.geometric_mean(ratios[name] for name in group):.2f}" for ratios in (steady, first)]
-            rows.append([f"**{title}**", "", f"**{means[0]}**", "", f"**{means[1]}**", "", ""])
-    title = f"{threads} thread{'s' * (threads > 1)}, ours / onnxruntime"
-    print_table([title, "Run, ms", "Ratio", "File to first result, ms", "Ratio", "Peak MB", "Error"], rows)
+    # VGG-19 is all Winograd's, and would flatter the mean.
+    if len(usual := [name for name in workloads if name != "vgg19"]) > 1:
+        means = [f"**{statistics.geometric_mean(ratios[name] for name in usual):.2f}**" for ratios in (steady, first)]
+        title = "**geometric mean**" + " without vgg19" * ("vgg19" in workloads)
+        rows.append([title, "", "", "", means[0], "", means[1], "", ""])
+    title = f"{'Quantised' if quantised else 'Float'}, {threads} thread{'s' * (threads > 1)}"
+    header = [
+        title,
+        "Ours, ms",
+        "onnxruntime",
+        "OpenVINO",
+        "Over the faster",
+        "First result, ms",
+        "Ratio",
+        "Peak MB",
+        "Error",
+    ]
+    print_table(header, rows)
     print(flush=True)
 
 
 def main() -> None:
-    from runtime_models import WORKLOADS  # not at the top, where the measured processes would import onnx too
+    from runtime_models import IN_FLOAT, QUANTISED  # not at the top, where the measured processes would import onnx too
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help=f"by default all of: {', '.join(WORKLOADS)}")
+    parser.add_argument("models", nargs="*", help=f"by default all of: {', '.join(IN_FLOAT | QUANTISED)}")
     parser.add_argument("--threads", type=int, nargs="+", default=sorted({1, len(os.sched_getaffinity(0))}))
     parser.add_argument("--seconds", type=float, default=1.0, help="of steady runs, for each model and engine")
     arguments = parser.parse_args()
-    print_setting("onnxruntime")
-    for threads in arguments.threads:
-        compare(arguments.models or list(WORKLOADS), threads, arguments.seconds)
+    print_setting("onnxruntime", "openvino")
+    for group in IN_FLOAT, QUANTISED:
+        chosen = {name: workload for name, workload in group.items() if name in (arguments.models or group)}
+        for threads in arguments.threads if chosen else []:
+            compare(chosen, group is QUANTISED, threads, arguments.seconds)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper, parser
 
+import trained_models
 from harness import cached
 
 Feeds = dict[str, np.ndarray]
@@ -175,6 +176,10 @@ def published(name: str, **feeds: np.ndarray) -> Workload:
     return DATA / "models" / f"{name}.onnx", feeds
 
 
+def on_a_photograph(model: Callable[[], Path]) -> Workload:
+    return model(), dict(np.load(min(trained_models.photographs().iterdir())))
+
+
 CLASSIFIERS: dict[str, Callable[[], Workload]] = {
     "resnet50": partial(classifier, "resnet50", "gpu_0/data_0"),
     "vgg19": partial(classifier, "vgg19", "data_0"),
@@ -192,4 +197,13 @@ WORKLOADS = CLASSIFIERS | {
     "minilm_int8": partial(minilm, "model_quantized"),
     "gpt2_prompt": partial(gpt2, 0, TOKENS),
     "gpt2_token": partial(gpt2, TOKENS, 1),
+}
+# The trained ResNet-50 needs trained_models.py to have run.
+QUANTISED = {
+    "resnet50_qdq": partial(on_a_photograph, trained_models.resnet50_qdq),
+    "cnn_qdq": lambda: published("cnn_qdq", images=abs(normal(1, 3, 96, 96)) / 3),
+    "minilm_int8": WORKLOADS["minilm_int8"],
+}
+IN_FLOAT = {name: workload for name, workload in WORKLOADS.items() if name not in QUANTISED} | {
+    "resnet50": partial(on_a_photograph, trained_models.resnet50)
 }

@@ -4,6 +4,7 @@ Making them needs torch, timm, scikit-image and tokenizers. Later runs find them
 """
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,11 @@ PHOTOGRAPHS = ("astronaut", "chelsea", "coffee", "rocket")  # which come with sc
 MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
-def _export_resnet18(path: Path) -> None:
+def _export(name: str, path: Path) -> None:
     import timm
     import torch
 
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    model = timm.create_model(f"{name}.a1_in1k", pretrained=True).eval()
     names = {"input_names": ["images"], "output_names": ["logits"]}
     torch.onnx.export(model, (torch.zeros(1, 3, 224, 224),), path, dynamo=False, opset_version=17, **names)
 
@@ -57,7 +58,7 @@ def _write_passages(folder: Path) -> None:
         np.savez(folder / f"{index:02}.npz", **feeds)
 
 
-def _quantize_by_defaults(path: Path) -> None:
+def _quantize(source: Path, path: Path, for_x86: bool) -> None:
     from onnxruntime import quantization
 
     samples = (dict(np.load(file)) for file in sorted(photographs().iterdir()))
@@ -66,16 +67,26 @@ def _quantize_by_defaults(path: Path) -> None:
         def get_next(self) -> Any:
             return next(samples, None)
 
-    quantization.quantize_static(resnet18(), path, Reader())
+    settings = {"per_channel": True, "activation_type": quantization.QuantType.QUInt8} if for_x86 else {}
+    quantization.quantize_static(source, path, Reader(), **settings)
 
 
 def resnet18() -> Path:
-    return cached("resnet18.onnx", _export_resnet18)
+    return cached("resnet18.onnx", partial(_export, "resnet18"))
 
 
 def resnet18_qdq() -> Path:
     """By the defaults of onnxruntime's quantize_static: signed activations, and one scale for each tensor."""
-    return cached("resnet18_qdq.onnx", _quantize_by_defaults)
+    return cached("resnet18_qdq.onnx", lambda path: _quantize(resnet18(), path, for_x86=False))
+
+
+def resnet50() -> Path:
+    return cached("resnet50.onnx", partial(_export, "resnet50"))
+
+
+def resnet50_qdq() -> Path:
+    """As onnxruntime runs it fastest: unsigned activations, and a scale for each channel."""
+    return cached("resnet50_qdq.onnx", lambda path: _quantize(resnet50(), path, for_x86=True))
 
 
 def photographs() -> Path:
@@ -93,5 +104,5 @@ def passages() -> Path:
 
 
 if __name__ == "__main__":
-    for make in resnet18, photographs, resnet18_qdq, minilm, passages:
+    for make in resnet18, photographs, resnet18_qdq, resnet50_qdq, minilm, passages:
         print(make())
