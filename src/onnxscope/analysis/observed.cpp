@@ -76,7 +76,8 @@ Assignment solve_equations(Equations equations) {
   };
   for (int ballot = 0; ballot < kMostBallots; ++ballot) {
     std::map<std::string, std::map<int64_t, int64_t>> votes;
-    for (auto& [key, equation] : equations) {
+    for (auto& entry : equations) {
+      Equation& equation = entry.second;
       equation.formula = equation.formula.substitute(value_of);
       const std::vector<std::string> symbols = equation.formula.symbols();
       if (symbols.size() != 1) continue;

@@ -25,7 +25,7 @@ class RewriteChecker {
                     .front()) {
     const std::unique_ptr<Session> session = open(reference_);
     Agreement itself(analysis(), *reference_);
-    const auto run = [&](NamedValues inputs) { runs_.push_back({inputs, itself.evaluate(*session, inputs)}); };
+    const auto run = [&](const NamedValues& inputs) { runs_.push_back({inputs, itself.evaluate(*session, inputs)}); };
     for (size_t sample = 0; sample < inputs_.samples(); ++sample) run(inputs_.values(0, sample));
     // Not every model takes other sizes.
     if (const auto other = options.data.empty() ? at_other_sizes(given, analysis().inputs) : std::nullopt)

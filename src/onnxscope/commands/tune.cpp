@@ -156,7 +156,7 @@ class Tuner {
                              .progress = options_.progress};
     if (!options_.data.empty()) comparing.data = {options_.data.front()};
     Report fresh;
-    fresh.comparison.emplace();
+    fresh.comparison = Report::Comparison();
     run_contest(fresh, models, entrants, comparing, has_time_for_profiles ? Profiles::kWanted : Profiles::kSkipped);
     take_confirmation(fresh);
   }

@@ -68,7 +68,7 @@ std::string cache_line(const Report::Decoder& decoder) {
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
-std::string memory_line(const Report& report) {
+std::string footprint_line(const Report& report) {
   const Report::Decoder& decoder = *report.decoder;
   if (!decoder.estimated) {
     if (!decoder.process_peak_bytes) return std::string(kUnknownText);
@@ -99,7 +99,7 @@ Document::Section decoder_lines(const Report& report) {
     section.lines.push_back({"First token", fmt::format("{} after {}", time_text(*prompt.first_token_us),
                                                         StepLabels(report.generation).title(prompt))});
   }
-  section.lines.push_back({"Memory", memory_line(report)});
+  section.lines.push_back({"Memory", footprint_line(report)});
   return section;
 }
 

@@ -81,15 +81,15 @@ class Editor final : public GraphView {
   const std::vector<const FunctionProto*>& functions() const { return functions_; }
 
   const Fact& fact(ValueId value) const override { return values_[value].fact; }
-  const Tensor* constant(ValueId value) const override;  // a view, where the file allows it
+  const Tensor* constant(ValueId id) const override;  // a view, where the file allows it
   // These two show plain nodes only. Before opset 7, broadcasting was not NumPy's.
   const Node* producer(ValueId value) const override;
-  const Node* sole_reader(ValueId value) const override;
+  const Node* sole_reader(ValueId id) const override;
   size_t reads(ValueId value) const override { return values_[value].reads.size() + values_[value].listings; }
 
   bool is_read(ValueId value) const { return value != kAbsent && reads(value) > 0; }
   bool is_stored(ValueId value) const { return values_[value].initializer != nullptr && !values_[value].is_input; }
-  bool is_visible(ValueId value, ScopeId from) const;
+  bool is_visible(ValueId id, ScopeId from) const;
   // Whether it follows a DequantizeLinear, perhaps behind a few nodes that engines move that past. They run such a node
   // on the integers, as long as it stays as it is.
   bool takes_dequantized(const Node& node) const;
@@ -109,15 +109,15 @@ class Editor final : public GraphView {
   // For a node that is about to read it. Its name is made from that of `beside`, and its role.
   ValueId add_constant(ScopeId scope, const Tensor& tensor, ValueId beside, std::string_view role);
   // Returns its one output, which is new. Nothing is known of that until the editor is told.
-  ValueId insert_before(const Node& next, Node node, std::string_view role);
-  // `node` takes the place and the outputs of `last`. Its origins are all the nodes that go with that.
-  void replace(const Node& last, Node node);
+  ValueId insert_before(const Node& next, Node draft, std::string_view role);
+  // `draft` takes the place and the outputs of `last`. Its origins are all the nodes that go with that.
+  void replace(const Node& last, Node draft);
   // Removes a node whose outputs equal these earlier values. Where both names must stay it becomes an Identity, and
   // where it is just that already, nothing is done and this says so.
-  bool bypass(const Node& node, std::span<const ValueId> equals);
+  bool bypass(const Node& bypassed, std::span<const ValueId> equals);
   bool bypass(const Node& node, ValueId equal) { return bypass(node, {&equal, 1}); }
   // Makes initializers of a node's outputs, and removes it. `contents` is asked about those that are read.
-  void fold(const Node& node, FunctionRef<Tensor(ValueId)> contents);
+  void fold(const Node& folded, FunctionRef<Tensor(ValueId)> contents);
   void fold(const Node& constant, const TensorProto& contents);
   void inline_branch(const Node& choice, ScopeId branch);
   void remove_output(const Node& choice, size_t output);  // of an If and its branches
@@ -143,8 +143,8 @@ class Editor final : public GraphView {
 
   ValueId add_value(ScopeId scope, std::string_view stem, std::string_view role);
   std::string_view fresh_name(std::string_view wish);
-  EditedNode& add_node(const Node& next, Node node);
-  void store(ValueId value, const Tensor& tensor);
+  EditedNode& add_node(const Node& next, Node draft);
+  void store(ValueId id, const Tensor& tensor);
   void detach(ValueId value);
   void link_inputs(EditedNode& node);
   void unlink_inputs(EditedNode& node);

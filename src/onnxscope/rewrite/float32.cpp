@@ -96,7 +96,7 @@ Renaming inner_names(const Graph& graph) {
 
 std::shared_ptr<ModelProto> computing_in_float32(std::shared_ptr<const ModelProto> model) {
   const RewriteOptions opening{.passes = std::vector<std::string>{"freeze-initializers"}, .inline_functions = true};
-  const std::shared_ptr<ModelProto> wide = rewrite(std::move(model), opening).model;
+  std::shared_ptr<ModelProto> wide = rewrite(std::move(model), opening).model;
   Renaming renaming = inner_names(Graph(wide));
   for (TensorProto* tensor : stored_tensors(*wide)) {
     if (tensor->data_type != kHalf) continue;

@@ -50,6 +50,7 @@ Path decoder_file(const Path& path) {
   std::erase_if(models, [](const Path& model) { return !holds_decoder(model); });
   require(!models.empty(), "{}: none of the models in this folder is a decoder with a cache", path.native());
   std::vector<std::string> names;
+  names.reserve(models.size());
   for (const Path& model : models) names.push_back(model.filename().native());
   require(models.size() == 1, "{}: this folder holds several decoders. Name one: {}", path.native(), list_of(names));
   return models.front();
