@@ -20,7 +20,7 @@ from harness import COMMAND, cached, isolated, print_setting, print_table
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT = "The history of the steam engine begins in the first century, when"
-CONTEXTS, TOKENS, THREADS, ROUNDS = (128, 2048), 32, 2, 3
+CONTEXTS, TOKENS, THREADS, ROUNDS = (128, 2048), 32, 2, 9
 
 
 def build(precision: str, folder: Path) -> None:
