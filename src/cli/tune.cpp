@@ -8,8 +8,10 @@
 #include "cli/engine_options.h"
 #include "cli/input_options.h"
 #include "cli/output.h"
+#include "cli/saved_input.h"
 #include "onnxscope/base/deadline.h"
-#include "onnxscope/commands/cost.h"
+#include "onnxscope/commands/any_report.h"
+#include "onnxscope/commands/saved_report.h"
 
 namespace onnxscope::cli {
 namespace {
@@ -17,17 +19,22 @@ namespace {
 struct TuneArguments {
   Path model;
   TuneOptions options;
+  SavedInput saved;
   Output output;
 };
 
-Report tune_with_progress(const Path& path, TuneOptions options) {
+Report tune_with_progress(const Path& path, const Bytes& contents, TuneOptions options) {
   ProgressLine progress;
   options.progress = [&](std::string_view step) { progress.show(step); };
-  return tune(open_graph(path), path, options);
+  return tune(graph_of_file(path, contents), path, options);
 }
 
-ExitStatus run_tune(const TuneArguments& arguments) {
-  Report report = tune_with_progress(arguments.model, arguments.options);
+ExitStatus run_tune(TuneArguments& arguments) {
+  if (std::optional<Report> saved = arguments.saved.read(arguments.model, saved_tuning)) {
+    emit(*saved, arguments.output);
+    return kDone;
+  }
+  Report report = tune_with_progress(arguments.model, arguments.saved.contents(), arguments.options);
   const InterruptsHeld held;
   emit(report, arguments.output);
   return report.tuning->end == SearchEnd::kInterrupted ? kInterrupted : kDone;
@@ -60,7 +67,7 @@ Command tune_command() {
                   {"onnxscope tune model.onnx --save fast.onnx",
                    "onnxscope tune model.onnx --engine any --dim batch=1 --save fast.onnx",
                    "onnxscope tune model.onnx --data samples/ --tolerance 1% --save fast.onnx -o report.html"},
-                  {reading({"MODEL", "", "An ONNX file, which is never changed",
+                  {reading({"MODEL", "", "An ONNX file, which is never changed, or a saved report to show again",
                             [&](const std::string& text) { given.model = text; }})},
                   [arguments] { return run_tune(*arguments); }};
   add_search_options(command, given.options);
@@ -68,6 +75,7 @@ Command tune_command() {
   add_timeout_option(command, given.options.timeout_s);
   add_onnxruntime_options(command, given.options.onnxruntime);
   add_openvino_option(command, given.options.engine_options);
+  given.saved.watch_options(command);
   add_output_options(command, given.output);
   return command;
 }

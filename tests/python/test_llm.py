@@ -218,13 +218,14 @@ def test_the_configuration_helps_and_is_never_needed(machine, tmp_path):
 @pytest.mark.parametrize(
     "options, cause",
     [
-        ({"context": 690, "tokens": 20}, "has room for 700 positions, and 20 steps after 690 tokens need 710"),
+        ({"context": 690, "tokens": 20}, "has room for 700 positions, and 20 steps after 690 tokens would need 710"),
         ({"prompt": 7, "values": {"input_ids": PROMPT}}, "given both as 7 and as 5"),
         ({"values": {"input_ids": [VOCABULARY]}}, "50 is no token of 'input_ids'"),
         ({"values": {"input_ids": "hello"}}, "not text"),
         ({"values": {"ids": PROMPT}}, "no input 'ids'"),
         ({"dims": {"past": 4}}, "--context"),
         ({"sweep": ("past", [1, 2])}, "batch or threads"),
+        ({"sweep": ("batch", [1, 2]), "batch": 4}, "both given and swept"),
         ({"tokens": 0}, "tokens must be from 1"),
         ({"context": 0}, "a context must be from 1"),
     ],

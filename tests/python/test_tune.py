@@ -80,7 +80,7 @@ def test_the_gain_is_found_saved_and_confirmed(tuned):
     assert tuning["relative_error"] <= tuning["allowed_error"] == 1e-4
     assert report["findings"][0]["kind"] == "initializers-as-inputs"
     assert [row["threads"] for row in rows] == [1] * len(rows)
-    assert tuning["fixed_sizes"] == [] and best["kernels"]
+    assert tuning["fixed_sizes"] == [] and tuning["removed_inputs"] == ["a", "b"] and best["kernels"]
     onnx.checker.check_model(saved, full_check=True)
     inputs = {"x": normal(5, 256)}  # not the size that was timed
     assert error(outputs_of(tuning["code"], inputs), as_given(model, inputs)) < 1e-5
@@ -91,9 +91,35 @@ def test_every_format_tells_the_result(tuned):
     text = report.to_text(width=80)
     assert len(text.splitlines()) <= 32 and f"{report.tuning.code}" in text + "\n"
     assert all(word in " ".join(text.split()) for word in ("as fast (95%", "measured afresh", "did not help"))
+    assert "takes no value for a" in text
+    assert run_json("tune", tuned[0].parent / "report.json")["tuning"] == tuned[2]["tuning"]
     assert "\n    def run(inputs):\n" in report.to_markdown()
     rows = list(csv.DictReader(io.StringIO(report.to_csv())))
     assert rows[report.tuning.best]["remedies"].split() == list(report.tuning.remedies)
+
+
+@pytest.mark.parametrize(("after_us", "has_varied"), [(50, False), (70, True), (40, True)])
+def test_times_that_contradict_the_speedup_are_explained(tuned, tmp_path, after_us, has_varied):
+    report = json.loads(json.dumps(tuned[2]))
+    report["tuning"] |= {"speedup": 2, "speedup_low": 1.9, "speedup_high": 2.1}
+    report["candidates"][0]["median_us"], report["candidates"][report["tuning"]["best"]]["median_us"] = 100, after_us
+    (tmp_path / "r.json").write_text(json.dumps(report))
+    assert ("speed varied" in " ".join(run("tune", tmp_path / "r.json").stdout.split())) == has_varied
+
+
+def test_what_holds_a_search_back_is_said(tmp_path):
+    model = onnx.load(with_listed_weights(tmp_path / "m.onnx"))
+    report = onnxscope.tune(model, values={"a": normal(256, 256)}, budget=0.01)
+    assert {"initializers-kept", "not-saved"} <= {warning.kind for warning in report.warnings}
+
+
+def test_a_tie_in_a_quantised_model_may_round_either_way(tmp_path):
+    text = """(float[1] x) => (float[1] y) { q = QuantizeLinear(x, s) d = DequantizeLinear(q, s) y = Neg(d) }"""
+    model = write_model(tmp_path / "m.onnx", text, s=np.array(1, np.float32))
+    for x, allowed in (20.5, 0.01 + 1 / 20), (20.1, 0.01):
+        report = onnxscope.tune(model, data={"x": np.array([x], np.float32)}, budget=0.01)
+        assert report.tuning.allowed_error == pytest.approx(allowed)
+        assert ("sensitive-to-rounding" in [warning.kind for warning in report.warnings]) == (x == 20.5)
 
 
 def test_only_given_sizes_are_fixed_and_only_where_that_pays(tmp_path):
@@ -240,3 +266,8 @@ def test_mistakes_are_refused_before_the_search(tmp_path, words, message):
     before = with_listed_weights(tmp_path / "m.onnx").read_bytes()
     assert message in run("tune", "m.onnx", *words, cwd=tmp_path, status=2).stderr
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+def test_a_tolerance_that_lacks_its_percent_sign_is_refused(tmp_path):
+    with pytest.raises(onnxscope.Error, match="would accept any result"):
+        onnxscope.tune(with_listed_weights(tmp_path / "m.onnx"), data={"x": normal(1, 256)}, tolerance=5)

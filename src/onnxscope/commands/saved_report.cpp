@@ -55,4 +55,11 @@ std::optional<Report> saved_generation(const Bytes& contents) {
   return saved;
 }
 
+std::optional<Report> saved_tuning(const Bytes& contents) {
+  std::optional<Report> saved = report_in(contents);
+  require(!saved || saved->tuning, "this saved report of `{}` holds no search: give the model",
+          saved ? saved->command : "");
+  return saved;
+}
+
 }  // namespace onnxscope

@@ -16,4 +16,6 @@ std::optional<Report> saved_times(const Bytes& contents);
 
 std::optional<Report> saved_generation(const Bytes& contents);
 
+std::optional<Report> saved_tuning(const Bytes& contents);
+
 }  // namespace onnxscope

@@ -6,14 +6,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "onnxscope/advice/tuning/catalogue.h"
 #include "onnxscope/advice/tuning/search.h"
 #include "onnxscope/base/deadline.h"
+#include "onnxscope/base/os/file_stamp.h"
 #include "onnxscope/base/os/output_path.h"
 #include "onnxscope/base/os/processor.h"
 #include "onnxscope/base/os/usage.h"
+#include "onnxscope/base/units.h"
 #include "onnxscope/commands/contest.h"
 #include "onnxscope/commands/model_report.h"
 #include "onnxscope/commands/outputs.h"
@@ -36,6 +39,9 @@ void check_tune_options(const Path& path, const TuneOptions& options) {
           "a tolerance cannot be negative");
   require(!options.tolerance || !options.data.empty(),
           "--tolerance needs --data: made-up inputs say little of a quantised model's error");
+  require(options.metric || options.tolerance < 1,
+          "a tolerance of {} would accept any result: give a fraction such as 0.05, or 5%",
+          percent_text(options.tolerance.value_or(0)));
   require(!options.metric || options.tolerance, "a metric needs a tolerance to be held to");
   require(options.onnxruntime.save_trace.empty() && options.onnxruntime.save_optimized.empty(),
           "several candidates cannot share one trace or optimised model: save those with profile");
@@ -55,6 +61,16 @@ bool is_completed(FunctionRef<void()> work) {
     if (error.kind() != ErrorKind::kInterrupted) throw;
     return false;
   }
+}
+
+std::vector<std::string> removed_inputs(const Graph& original, const Graph& tuned) {
+  std::set<std::string_view> kept;
+  for (const ValueInfoProto& input : tuned.main().proto->input) kept.insert(input.name);
+  std::vector<std::string> removed;
+  for (const ValueInfoProto& input : original.main().proto->input) {
+    if (!kept.contains(input.name)) removed.emplace_back(input.name);
+  }
+  return removed;
 }
 
 class Tuner {
@@ -106,6 +122,7 @@ class Tuner {
     leeway.shapes = options_.inputs.shapes;
     if (!options_.threads.empty()) {
       leeway.thread_counts.assign(options_.threads.begin() + 1, options_.threads.end());
+      std::erase(leeway.thread_counts, options_.threads.front());
     } else if (const int64_t usual = bench_.original().row.threads.value_or(1);
                usual > 1 && bench_.profile().engine->device != DeviceKind::kGpu) {
       if (usual >= 4) leeway.thread_counts.push_back(static_cast<int>(usual / 2));
@@ -115,6 +132,11 @@ class Tuner {
       warn("one-sample",
            "with one sample, none is left to judge a calibration by: static quantisation is not tried, and "
            "no layer is kept in float");
+    }
+    if (leeway.settings.override_initializers) {
+      warn("initializers-kept",
+           "you gave a value for an initializer, so all that the model lists as inputs stay there, and nothing is "
+           "quantised. Take the others out of the inputs yourself, if that is a finding");
     }
     return leeway;
   }
@@ -211,6 +233,7 @@ class Tuner {
     tuning_.judged_samples = bench_.judge().samples_that_judge(best.recipe);
     tuning_.calibration_samples = bench_.judge().samples_seen_by(best.recipe);
     tuning_.code = best.code;
+    tuning_.removed_inputs = removed_inputs(*model_.graph, *best.product->graph);
     if (best.recipe.engine != engines_.front())
       tuning_.changes.push_back({"engine=" + row.engine, "runs in that engine"});
     for (const Remedy& remedy : best.recipe.remedies) {
@@ -228,8 +251,11 @@ class Tuner {
 
   void save(const Entry& best) {
     if (options_.save.empty()) {
-      if (best.product->graph != model_.graph)
+      if (best.product->graph != model_.graph) {
         warn("not-saved", fmt::format("the faster model was not kept: run again with --save {}", kUnsavedModel));
+      } else if (!stamp_of(model_.path)) {
+        warn("not-saved", fmt::format("the model came from no file: save it as {} for the code to run", kUnsavedModel));
+      }
       return;
     }
     if (options_.progress) options_.progress("Saving");

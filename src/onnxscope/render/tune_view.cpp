@@ -30,9 +30,13 @@ std::string gain_line(const Report& report) {
   const Report::Candidate& best = report.candidates[tuning.best];
   const std::string before = known_text(report.candidates.front().median_us, time_text);
   if (tuning.best == 0) return fmt::format("nothing was proven faster than the model as given, at {}", before);
-  return fmt::format("{} → {}: {} as fast (95% interval {}), {}", before, known_text(best.median_us, time_text),
+  // The speed-up is of turns that were taken side by side. Each median is of all turns, whenever they fell.
+  const double of_medians = report.candidates.front().median_us.value_or(0) / best.median_us.value_or(1);
+  const bool has_varied = of_medians < tuning.speedup_low || tuning.speedup_high.value_or(of_medians) < of_medians;
+  return fmt::format("{} → {}: {} as fast (95% interval {}), {}{}", before, known_text(best.median_us, time_text),
                      times_text(tuning.speedup), interval_text(best),
-                     tuning.confirmed ? "measured afresh" : "in the search, and not yet measured afresh");
+                     tuning.confirmed ? "measured afresh" : "in the search, and not yet measured afresh",
+                     has_varied ? ". The machine's speed varied, so trust that over the two times" : "");
 }
 
 std::string error_line(const Report::Tuning& tuning) {
@@ -60,6 +64,8 @@ Document::Section result_of_search(const Report& report) {
   if (!tuning.kept_in_float.empty()) section.lines.push_back({"Float", list_of(tuning.kept_in_float, 2)});
   if (!tuning.fixed_sizes.empty())
     section.lines.push_back({"Limit", "the tuned model takes only " + list_of(tuning.fixed_sizes)});
+  if (!tuning.removed_inputs.empty())
+    section.lines.push_back({"Limit", "the tuned model takes no value for " + list_of(tuning.removed_inputs, 3)});
   if (!tuning.saved.empty()) section.lines.push_back({"Saved", tuning.saved});
   section.lines.push_back({"Search", search_line(report)});
   return section;

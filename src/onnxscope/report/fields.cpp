@@ -436,6 +436,7 @@ class FieldList {
     field("judged_samples", &tuning.judged_samples);
     field("calibration_samples", &tuning.calibration_samples);
     field("fixed_sizes", &tuning.fixed_sizes);
+    field("removed_inputs", &tuning.removed_inputs);
     field("kept_in_float", &tuning.kept_in_float);
     field("saved", &tuning.saved, kNull);
     field("code", &tuning.code);

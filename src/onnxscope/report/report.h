@@ -337,8 +337,9 @@ struct Report {
     double allowed_error = 0;
     bool confirmed = false;  // by sessions that had no part in the search
     int64_t judged_samples = 0, calibration_samples = 0;
-    std::vector<std::string> fixed_sizes;    // the only ones that the best model takes
-    std::vector<std::string> kept_in_float;  // nodes that it leaves unquantised
+    std::vector<std::string> fixed_sizes;     // the only ones that the best model takes
+    std::vector<std::string> removed_inputs;  // of the original, which it no longer takes
+    std::vector<std::string> kept_in_float;   // nodes that it leaves unquantised
     std::string saved;
     std::string code;  // Python that runs it
     Word<SearchEnd> end;

@@ -189,6 +189,8 @@ Report sweep_generation(LlmOptions options, const Decoder& decoder, FunctionRef<
   const bool of_threads = plan.parameter == SweepPlan::kThreads;
   require(of_threads || plan.parameter == "batch" || plan.parameter == decoder.batch_name,
           "a decoder's sweep is of batch or threads, not '{}': --context takes several lengths", plan.parameter);
+  require(of_threads ? options.threads == 0 : !options.batch, "{} is both given and swept: leave one out",
+          plan.parameter);
   Report report;
   Report::Sweep sweep{.parameter = plan.parameter};
   for (const int64_t value : values_to_sweep(plan)) {

@@ -165,7 +165,7 @@ class GenerationPlanner {
     if (!plan_.most_positions && trained_length >= plan_.sizes.capacity) return;
     choose_lengths(std::min(plan_.most_positions.value_or(INT32_MAX), trained_length.value_or(INT32_MAX)));
     require(plan_.sizes.capacity <= plan_.most_positions.value_or(INT32_MAX),
-            "the model has room for {}, and {} after {} need {}: shorten --prompt, --context or --tokens",
+            "the model has room for {}, and {} after {} would need {}: shorten --prompt, --context or --tokens",
             counted(plan_.most_positions.value_or(0), "position"), counted(steps_run(), "step"),
             counted(plan_.sizes.capacity - steps_run(), "token"), digits_text(plan_.sizes.capacity));
   }

@@ -166,6 +166,8 @@ bool EngineBench::outruns(Trial& challenger, Trial& rival) {
     if (!players[i].failure && !field[i]->row.speedup)
       report_standing(field[i]->row, standing_of(players[i], reference));
   }
+  const Standing of_original = standing_of(reference, reference);
+  std::tie(original().row.median_us, original().row.runs) = std::tie(of_original.median_us, of_original.runs);
   if (players[0].failure || players[1].failure) return !players[1].failure;
   const Standing standing = standing_of(players[1], players[0]);
   const Warning disturbed{std::string(kDisturbedMeasurement),

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -21,6 +22,23 @@ int64_t bytes_of_outputs(const NamedValues& outputs) {
   int64_t bytes = 0;
   for (const auto& [name, datum] : outputs) bytes += Fact::of(datum).bytes().constant().value_or(0);
   return bytes;
+}
+
+Report::Candidate row_of(const Agreement& agreement) {
+  Report::Candidate row;
+  std::vector<Warning> of_names;  // no remedy renames an output
+  agreement.report_in(row, of_names);
+  return row;
+}
+
+NamedValues with_reals_scaled(NamedValues inputs, double factor) {
+  for (auto& [name, datum] : inputs) {
+    if (datum.kind != Datum::Kind::kTensor || !is_floating(datum.tensor.type())) continue;
+    std::vector<double> values = datum.tensor.to_doubles();
+    for (double& value : values) value *= factor;
+    datum.tensor = Tensor::from_doubles(values, datum.tensor.shape(), datum.tensor.type());
+  }
+  return inputs;
 }
 
 bool draws_on_samples(const Recipe& recipe) {
@@ -66,8 +84,9 @@ Judge::Judge(CommonInputs& inputs, Session& original, const TuneOptions& options
         {"not-repeatable",
          "the original differs from itself from run to run, as with random operators: the errors include that"});
   }
-  allowed_error_ = options.tolerance.value_or(
-      std::max(error_of_rounding(analysis_, again.relative_error.value_or(0)), error_of_one_step()));
+  error_of_rounding_ = std::max(error_of_rounding(analysis_, again.relative_error.value_or(0)), error_of_one_step());
+  allowed_error_ = options.tolerance.value_or(error_of_rounding_);
+  if (needs_literal_run()) failure_of([&] { allow_for_ties(original); });
 }
 
 // What it comes to if each element of a quantised output is rounded the other way.
@@ -98,15 +117,33 @@ bool Judge::needs_literal_run() const {
   });
 }
 
-void Judge::allow_for_fusions(Session& literal) {
-  const double distance = errors_of(*analysis_.graph, literal, 0, 1).relative_error.value_or(0);
-  if (distance > allowed_error_) {
-    warnings_.push_back(
-        {"engine-differs", fmt::format("the engine's own optimisations move this quantised model's results by {}, so a "
-                                       "remedy may move them about as far. --tolerance sets a limit of your own",
-                                       percent_text(distance))});
+// A value near the middle of two steps rounds either way, and later layers may magnify that. Inputs that are off by no
+// more than floats may be show how much.
+void Judge::allow_for_ties(Session& original) {
+  constexpr std::array kNudges{1e-5, -1e-5, 1e-4, -1e-4};
+  double distance = 0;
+  for (size_t i = 0; i < kNudges.size(); ++i) {
+    const Run& run = runs_[i % runs_.size()];
+    Agreement agreement(analysis_, *analysis_.graph);
+    agreement.add(run.outputs, agreement.evaluate(original, with_reals_scaled(run.inputs, 1 + kNudges[i])));
+    distance = std::max(distance, row_of(agreement).relative_error.value_or(0));
   }
-  allowed_error_ = std::max(allowed_error_, std::min(allowed_error_ + distance, kMostOfQuantizedRounding));
+  allow(distance, "sensitive-to-rounding", "inputs that differ by 0.01% or less");
+}
+
+void Judge::allow_for_fusions(Session& literal) {
+  allow(errors_of(*analysis_.graph, literal, 0, 1).relative_error.value_or(0), "engine-differs",
+        "the engine's own optimisations");
+}
+
+void Judge::allow(double distance, std::string kind, std::string_view cause) {
+  if (distance > error_of_rounding_) {
+    warnings_.push_back(
+        {std::move(kind), fmt::format("{} move this quantised model's results by {}, so a remedy may move "
+                                      "them about as far. --tolerance sets a limit of your own",
+                                      cause, percent_text(distance))});
+  }
+  allowed_error_ = std::max(allowed_error_, std::min(error_of_rounding_ + distance, kMostOfQuantizedRounding));
 }
 
 // Spread over all that there are, since data is often sorted.
@@ -158,9 +195,7 @@ Report::Candidate Judge::errors_of(const Graph& graph, Session& session, size_t 
     expected.push_back(runs_[i].outputs);
     found.push_back(outputs);
   }
-  Report::Candidate row;
-  std::vector<Warning> of_names;  // no remedy renames an output
-  agreement.report_in(row, of_names);
+  Report::Candidate row = row_of(agreement);
   if (options_.metric) report_metric(row, options_.metric(expected, found));
   return row;
 }

@@ -39,6 +39,8 @@ class Judge {
   };
 
   double error_of_one_step() const;
+  void allow_for_ties(Session& original);
+  void allow(double distance, std::string kind, std::string_view cause);
   void run_samples(CommonInputs& inputs, Session& original, size_t count);
   Report::Candidate errors_of(const Graph& graph, Session& session, size_t first, size_t step) const;
 
@@ -46,7 +48,7 @@ class Judge {
   const TuneOptions& options_;
   std::vector<Run> runs_;
   std::vector<NamedValues> calibration_;  // of the runs at odd positions
-  double allowed_error_ = 0;
+  double error_of_rounding_ = 0, allowed_error_ = 0;
   std::vector<Warning> warnings_;
 };
 

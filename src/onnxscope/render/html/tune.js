@@ -15,7 +15,7 @@ function tuningFigures({ best, speedup, confirmed, relative_error, allowed_error
   ];
 }
 
-function tuningResultCard({ best, changes, remedies, kept_in_float, fixed_sizes, saved, code }) {
+function tuningResultCard({ best, changes, remedies, kept_in_float, fixed_sizes, removed_inputs, saved, code }) {
   if (best === 0) return null;
   const entry = (name, text) => present(text) && element("li", element("span.tag", name), element("p", text));
   const notes = [
@@ -23,6 +23,7 @@ function tuningResultCard({ best, changes, remedies, kept_in_float, fixed_sizes,
     entry("Steps", joined(remedies ?? [], ", ")),
     entry("Kept in float", joined(kept_in_float ?? [], ", ")),
     entry("Takes only", joined(fixed_sizes ?? [], ", ")),
+    entry("Takes no value for", joined((removed_inputs ?? []).slice(0, 8), ", ") + (removed_inputs?.length > 8 ? ` and ${spell.whole(removed_inputs.length - 8)} more` : "")),
     entry("Saved as", saved),
   ];
   return card({ title: "What was done" }, element("ul.notes", notes), element("pre", element("code", code)));
