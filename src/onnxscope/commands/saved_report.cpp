@@ -57,8 +57,8 @@ std::optional<Report> saved_generation(const Bytes& contents) {
 
 std::optional<Report> saved_tuning(const Bytes& contents) {
   std::optional<Report> saved = report_in(contents);
-  require(!saved || saved->tuning, "this saved report of `{}` holds no search: give the model",
-          saved ? saved->command : "");
+  if (!saved) return saved;
+  require(saved->tuning.has_value(), "this saved report of `{}` holds no search: give the model", saved->command);
   return saved;
 }
 

@@ -83,7 +83,7 @@ EngineBench::EngineBench(const ComparedModel& model, std::shared_ptr<const Engin
                  kForOutputs * options.budget_s);
   profile_original(*entry.row.median_us);
   if (const auto keep_from_optimizing = entry.recipe.engine->habits().keep_from_optimizing;
-      keep_from_optimizing != nullptr && judge_->needs_literal_run()) {
+      keep_from_optimizing != nullptr && judge_->allows_for_quantization()) {
     SessionSettings literal = entry.settings;
     keep_from_optimizing(literal);
     failure_of([&] { judge_->allow_for_fusions(*entry.recipe.engine->open(model.graph, literal)); });
@@ -163,11 +163,9 @@ bool EngineBench::outruns(Trial& challenger, Trial& rival) {
   const Player& reference = players[std::ranges::find(field, &entries_.front()) - field.begin()];
   for (size_t i = 0; i < field.size(); ++i) {
     if (players[i].failure) attempt(*field[i], [&] { throw Error(*players[i].failure); });
-    if (!players[i].failure && !field[i]->row.speedup)
+    if (!players[i].failure && (field[i]->row.reference || !field[i]->row.speedup))
       report_standing(field[i]->row, standing_of(players[i], reference));
   }
-  const Standing of_original = standing_of(reference, reference);
-  std::tie(original().row.median_us, original().row.runs) = std::tie(of_original.median_us, of_original.runs);
   if (players[0].failure || players[1].failure) return !players[1].failure;
   const Standing standing = standing_of(players[1], players[0]);
   const Warning disturbed{std::string(kDisturbedMeasurement),

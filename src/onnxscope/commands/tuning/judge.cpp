@@ -31,9 +31,11 @@ Report::Candidate row_of(const Agreement& agreement) {
   return row;
 }
 
+bool holds_reals(const Datum& datum) { return datum.kind == Datum::Kind::kTensor && is_floating(datum.tensor.type()); }
+
 NamedValues with_reals_scaled(NamedValues inputs, double factor) {
   for (auto& [name, datum] : inputs) {
-    if (datum.kind != Datum::Kind::kTensor || !is_floating(datum.tensor.type())) continue;
+    if (!holds_reals(datum)) continue;
     std::vector<double> values = datum.tensor.to_doubles();
     for (double& value : values) value *= factor;
     datum.tensor = Tensor::from_doubles(values, datum.tensor.shape(), datum.tensor.type());
@@ -86,7 +88,7 @@ Judge::Judge(CommonInputs& inputs, Session& original, const TuneOptions& options
   }
   error_of_rounding_ = std::max(error_of_rounding(analysis_, again.relative_error.value_or(0)), error_of_one_step());
   allowed_error_ = options.tolerance.value_or(error_of_rounding_);
-  if (needs_literal_run()) failure_of([&] { allow_for_ties(original); });
+  if (allows_for_quantization()) failure_of([&] { allow_for_ties(original); });
 }
 
 // What it comes to if each element of a quantised output is rounded the other way.
@@ -111,15 +113,16 @@ double Judge::error_of_one_step() const {
   return std::min(error, kMostOfQuantizedRounding);
 }
 
-bool Judge::needs_literal_run() const {
+bool Judge::allows_for_quantization() const {
   return !options_.tolerance && std::ranges::any_of(analysis_.graph->nodes(), [](const Node& node) {
     return node.op_type.ends_with("QuantizeLinear");
   });
 }
 
-// A value near the middle of two steps rounds either way, and later layers may magnify that. Inputs that are off by no
-// more than floats may be show how much.
+// A value near the middle of two steps rounds either way, and later layers may magnify that. Nudging the inputs
+// shows how much.
 void Judge::allow_for_ties(Session& original) {
+  if (std::ranges::none_of(runs_[0].inputs, holds_reals, &NamedValues::value_type::second)) return;
   constexpr std::array kNudges{1e-5, -1e-5, 1e-4, -1e-4};
   double distance = 0;
   for (size_t i = 0; i < kNudges.size(); ++i) {

@@ -21,7 +21,7 @@ class Judge {
 
   // A quantised model has no one result: an engine that fuses its nodes rounds otherwise than they specify, and may
   // saturate. So without a tolerance, a candidate may lie as far from the original as a `literal` run of it does.
-  bool needs_literal_run() const;
+  bool allows_for_quantization() const;
   void allow_for_fusions(Session& literal);
 
   double allowed_error() const { return allowed_error_; }

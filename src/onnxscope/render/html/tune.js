@@ -15,6 +15,11 @@ function tuningFigures({ best, speedup, confirmed, relative_error, allowed_error
   ];
 }
 
+function firstNames(names, most) {
+  const listed = joined(names.slice(0, most), ", ");
+  return names.length > most ? `${listed} and ${spell.whole(names.length - most)} more` : listed;
+}
+
 function tuningResultCard({ best, changes, remedies, kept_in_float, fixed_sizes, removed_inputs, saved, code }) {
   if (best === 0) return null;
   const entry = (name, text) => present(text) && element("li", element("span.tag", name), element("p", text));
@@ -23,7 +28,7 @@ function tuningResultCard({ best, changes, remedies, kept_in_float, fixed_sizes,
     entry("Steps", joined(remedies ?? [], ", ")),
     entry("Kept in float", joined(kept_in_float ?? [], ", ")),
     entry("Takes only", joined(fixed_sizes ?? [], ", ")),
-    entry("Takes no value for", joined((removed_inputs ?? []).slice(0, 8), ", ") + (removed_inputs?.length > 8 ? ` and ${spell.whole(removed_inputs.length - 8)} more` : "")),
+    entry("Takes no value for", firstNames(removed_inputs ?? [], 8)),
     entry("Saved as", saved),
   ];
   return card({ title: "What was done" }, element("ul.notes", notes), element("pre", element("code", code)));
