@@ -22,6 +22,11 @@ def node_model(op, inputs, fed=1, outputs=1, opset=21, **attributes):
         [onnx.numpy_helper.from_array(array, name) for name, array in arrays.items()],
     )
     imports = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    if domain == "ai.onnx.ml":
+        imports = [
+            helper.make_opsetid("", 21),
+            helper.make_opsetid(domain, min(opset, 5 if name == "TreeEnsemble" else 3)),
+        ]
     return helper.make_model(graph, opset_imports=imports, ir_version=10).SerializeToString(), feeds
 
 

@@ -15,7 +15,7 @@ CASES = {
     for name, case in json.loads(data("models/cases.json").read_text()).items()
     if case["runs_in_onnxruntime"]
 }
-REFUSED = {"skl_random_forest.onnx": "TreeEnsembleClassifier", "skl_tfidf.onnx": "Tokenizer"}
+REFUSED = {"skl_tfidf.onnx": "Tokenizer"}
 
 
 def with_unsigned_filters(path):

@@ -9,6 +9,9 @@ const KernelTable& KernelTable::standard() {
     KernelTable table;
     add_binary_kernels(table);
     add_classical_kernels(table);
+    add_linear_model_kernels(table);
+    add_support_vector_kernels(table);
+    add_tree_ensemble_kernels(table);
     add_convolution_kernels(table);
     add_deformable_convolution_kernels(table);
     add_filtering_kernels(table);

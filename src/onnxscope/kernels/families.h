@@ -6,6 +6,9 @@ class KernelTable;
 
 void add_binary_kernels(KernelTable& table);
 void add_classical_kernels(KernelTable& table);
+void add_linear_model_kernels(KernelTable& table);
+void add_support_vector_kernels(KernelTable& table);
+void add_tree_ensemble_kernels(KernelTable& table);
 void add_convolution_kernels(KernelTable& table);
 void add_deformable_convolution_kernels(KernelTable& table);
 void add_filtering_kernels(KernelTable& table);

@@ -28,9 +28,9 @@ int64_t attribute_elements(const OpContext& context, std::initializer_list<std::
 }
 
 // A single sample may come without its batch axis.
-Dim sample_count(const OpContext& context) {
-  if (!context.has_shape(0)) return Dim::unknown();
-  return context.shape(0).size() > 1 ? context.shape(0)[0] : 1;
+Dim sample_count(const OpContext& context, int input = 0) {
+  if (!context.has_shape(input)) return Dim::unknown();
+  return context.shape(input).size() > 1 ? context.shape(input)[0] : 1;
 }
 
 void set_rows(OpContext& context, int output, DataType type, const Dim& columns) {
@@ -73,6 +73,13 @@ void one_hot_encoder_shape(OpContext& context) {
 void feature_vectorizer_shape(OpContext& context) {
   const Dims widths = to_dims(context.attributes().integers("inputdimensions"));
   set_rows(context, 0, kFloat32, std::accumulate(widths.begin(), widths.end(), Dim()));
+  require(std::ssize(widths) == context.input_count(), "inputdimensions has {} entries for {} inputs", widths.size(),
+          context.input_count());
+  for (int i = 0; i < context.input_count(); ++i) {
+    require(!surely_less(widths[i], 0), "inputdimensions must not be negative");
+    require(!surely_differ(sample_count(context, i), sample_count(context)),
+            "input {} has another number of samples than the first", i);
+  }
 }
 
 const Container& map_input(const OpContext& context) {

@@ -1,12 +1,16 @@
 // The preprocessing operators of ai.onnx.ml.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <map>
+#include <limits>
+#include <unordered_map>
 
+#include "onnxscope/kernels/classical/scores.h"
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/movement/indexing.h"
+#include "onnxscope/kernels/real_kernel.h"
 #include "onnxscope/kernels/strided.h"
 
 namespace onnxscope {
@@ -21,7 +25,7 @@ Kernel make_feature_extractor(KernelSetup& setup) {
 
 // `transform` changes each row of features in place.
 Kernel on_feature_rows(const KernelSetup& setup, std::function<void(std::span<double>)> transform) {
-  setup.require_type(0, {DataType::kFloat32, DataType::kFloat64, DataType::kInt32, DataType::kInt64});
+  require_sample_type(setup);
   return [transform = std::move(transform)](KernelCall& call) {
     Tensor features(DataType::kFloat64, call.input(0).shape());
     convert(call.input(0), features);
@@ -104,29 +108,50 @@ Tensor default_label(const Attributes& attributes, DataType type) {
   return label;
 }
 
-// Keys are compared as text, so that one table serves every type and NaN finds NaN. The two zeros are one key.
-Tensor key_texts(const Tensor& keys) {
-  Tensor texts = convert(keys, DataType::kString);
-  if (is_floating(keys.type()))
-    std::ranges::replace(std::span(texts.mutable_data<std::string>(), texts.size()), std::string("-0"),
-                         std::string("0"));
-  return texts;
+// Where a key is listed twice, the last one counts.
+template <class Key>
+std::unordered_map<Key, int64_t> positions_of(std::span<const Key> keys) {
+  std::unordered_map<Key, int64_t> positions;
+  for (int64_t i = 0; i < std::ssize(keys); ++i) positions[keys[i]] = i;
+  return positions;
+}
+
+// Numbers as int64, of which `of_real` makes those for real numbers. Strings stay as they are.
+Tensor as_keys(const Tensor& x, int64_t (*of_real)(double)) {
+  if (x.type() == DataType::kString) return x;
+  if (!is_floating(x.type())) return convert(x, DataType::kInt64);
+  const Tensor reals = convert(x, DataType::kFloat64);
+  Tensor keys(DataType::kInt64, x.shape());
+  std::transform(reals.data<double>(), reals.data<double>() + x.size(), keys.mutable_data<int64_t>(), of_real);
+  return keys;
+}
+
+// NaN finds NaN, and the two zeros are one key.
+int64_t exact_key(double real) {
+  return std::bit_cast<int64_t>(std::isnan(real) ? std::numeric_limits<double>::quiet_NaN() : real + 0.0);
+}
+
+// What int64 cannot hold, NaN above all, must not pass for 0.
+int64_t truncated_key(double real) { return std::abs(real) < 0x1p63 ? static_cast<int64_t>(real) : INT64_MIN; }
+
+template <class Key>
+Kernel lookup_by(const Tensor& keys, const Tensor& values, const Tensor& fallback) {
+  return [position_of = positions_of(std::span(keys.data<Key>(), keys.size())), values, fallback](KernelCall& call) {
+    const Tensor sought = as_keys(call.input(0), exact_key);
+    broadcast_into(fallback, call.output(0));
+    const Copier copy(values, call.output(0));
+    for (int64_t i = 0; i < sought.size(); ++i) {
+      if (const auto found = position_of.find(sought.data<Key>()[i]); found != position_of.end())
+        copy(i, found->second);
+    }
+  };
 }
 
 Kernel label_lookup(const KernelSetup& setup, const Tensor& keys, const Tensor& values) {
   require(keys.size() == values.size(), "there are {} keys for {} values", keys.size(), values.size());
-  const Tensor names = key_texts(keys);
-  std::map<std::string, int64_t> position_of;
-  for (int64_t i = 0; i < names.size(); ++i) position_of[names.data<std::string>()[i]] = i;
-  return [position_of, values, fallback = default_label(setup.attributes(), values.type())](KernelCall& call) {
-    const Tensor sought = key_texts(call.input(0));
-    broadcast_into(fallback, call.output(0));
-    const Copier copy(values, call.output(0));
-    for (int64_t i = 0; i < sought.size(); ++i) {
-      if (const auto found = position_of.find(sought.data<std::string>()[i]); found != position_of.end())
-        copy(i, found->second);
-    }
-  };
+  const auto lookup = setup.type(0) == DataType::kString ? lookup_by<std::string> : lookup_by<int64_t>;
+  return lookup(as_keys(convert(keys, setup.type(0)), exact_key), values,
+                default_label(setup.attributes(), values.type()));
 }
 
 Kernel make_label_encoder(KernelSetup& setup) {
@@ -146,15 +171,64 @@ Kernel make_category_mapper(KernelSetup& setup) {
                       listed_tensor(setup.attributes(), "cats", other));
 }
 
+template <class Key>
+Kernel one_hot_encoder(const KernelSetup& setup, const std::vector<Key>& categories) {
+  require(!categories.empty(), "no categories are listed for an input of {}", name_of(setup.type(0)));
+  return [position_of = positions_of<Key>(categories),
+          allows_unknown = setup.attributes().flag("zeros", true)](KernelCall& call) {
+    const Tensor sought = as_keys(call.input(0), truncated_key);
+    const int64_t width = call.output(0).dim(-1);
+    for_sample_blocks("one-hot encoder", sought.size(), width + 16, [&](int64_t first, int64_t count) {
+      float* row = output_floats(call, 0) + first * width;
+      std::fill_n(row, count * width, 0);
+      for (const Key& key : std::span(sought.data<Key>() + first, count)) {
+        const auto found = position_of.find(key);
+        if (found != position_of.end()) row[found->second] = 1;
+        require(allows_unknown || found != position_of.end(), "'{}' is not one of the categories", key);
+        row += width;
+      }
+    });
+  };
+}
+
+Kernel make_one_hot_encoder(KernelSetup& setup) {
+  const Shape& integers = setup.attributes().integers("cats_int64s");
+  const std::vector<std::string>& texts = setup.attributes().texts("cats_strings");
+  require(integers.empty() || texts.empty(), "only one of cats_int64s and cats_strings may list the categories");
+  if (setup.type(0) == DataType::kString) return one_hot_encoder(setup, texts);
+  require_sample_type(setup);
+  return one_hot_encoder(setup, integers);
+}
+
+// Each input is cut to its stated width, or padded to it with zeros.
+Kernel make_feature_vectorizer(KernelSetup& setup) {
+  for (int i = 0; i < setup.input_count(); ++i) require_sample_type(setup, i);
+  return [widths = setup.attributes().integers("inputdimensions")](KernelCall& call) {
+    if (call.output(0).size() == 0) return;
+    const int64_t samples = call.output(0).dim(0), stride = call.output(0).dim(1);
+    float* columns = output_floats(call, 0);
+    for (int i = 0; i < call.input_count(); columns += widths[i++]) {
+      const Tensor x = convert(call.input(i), DataType::kFloat32);
+      const int64_t given = x.size() / samples, kept = std::min(given, widths[i]);
+      for_sample_blocks("feature vectorizer", samples, widths[i], [&](int64_t first, int64_t count) {
+        for (int64_t row = first; row < first + count; ++row)
+          std::fill_n(std::copy_n(x.data<float>() + row * given, kept, columns + row * stride), widths[i] - kept, 0);
+      });
+    }
+  };
+}
+
 }  // namespace
 
 void add_classical_kernels(KernelTable& table) {
   table.add({kOnnxMl, "ArrayFeatureExtractor", make_feature_extractor});
   table.add({kOnnxMl, "Binarizer", make_binarizer});
   table.add({kOnnxMl, "CategoryMapper", make_category_mapper});
+  table.add({kOnnxMl, "FeatureVectorizer", make_feature_vectorizer});
   table.add({kOnnxMl, "Imputer", make_imputer});
   table.add({kOnnxMl, "LabelEncoder", make_label_encoder});
   table.add({kOnnxMl, "Normalizer", make_normalizer});
+  table.add({kOnnxMl, "OneHotEncoder", make_one_hot_encoder});
   table.add({kOnnxMl, "Scaler", make_scaler});
 }
 
