@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from contraction_support import check_node, floats, run_node
+from contraction_support import check_node, floats, levels, run_node
 from onnxscope import Error
 
 
@@ -64,6 +64,20 @@ def test_embed_layer_norm(rng, positions):
     check_node("com.microsoft.EmbedLayerNormalization", *inputs, fed=2, outputs=3)
     with pytest.raises(Error, match="out of range for 9 embeddings"):
         run_node("com.microsoft.EmbedLayerNormalization", ids + 9, *inputs[1:])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("has_segments", [False, True])
+def test_quantized_embed_layer_norm(rng, dtype, has_segments):
+    ids, segments = rng.integers(0, 9, (2, 5), np.int32), rng.integers(0, 2, (2, 5), np.int32)
+    tables = [levels(rng, dtype, *shape) for shape in [(9, 24), (7, 24), (2, 24), (24,), (24,)]]
+    mask = np.int32([[1, 1, 1, 0, 0], [1, 1, 1, 1, 1]])
+    inputs = [ids, segments, *tables, mask, *np.float32(rng.uniform(0.01, 0.03, 5)), *levels(rng, dtype, 5)]
+    if not has_segments:
+        inputs[1] = inputs[4] = inputs[10] = inputs[15] = None
+    check_node("com.microsoft.QEmbedLayerNormalization", *inputs, fed=2, outputs=2)
+    with pytest.raises(Error, match="out of range for 9 embeddings"):
+        run_node("com.microsoft.QEmbedLayerNormalization", ids + 9, *inputs[1:], outputs=2)
 
 
 def test_contrib_gelus(rng):

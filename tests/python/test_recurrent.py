@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from contraction_support import check_node, floats, run_node
+from contraction_support import check_node, floats, levels, run_node
 from onnxscope import Error, UnsupportedError
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -78,3 +78,21 @@ def test_wrong_sizes_are_errors():
         run_node("GRU", *inputs[:4], inputs[4] + 6)
     with pytest.raises(Error, match=r"must have the shape \[1, 36, 5\]"):
         run_node("GRU", *inputs, hidden_size=12)
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize(("by_column", "fed"), [(False, 1), (True, 1), (True, 12)])
+def test_dynamically_quantized_lstm(direction, dtype, by_column, fed):
+    """The weights have seven bits, since onnxruntime's products of uint8 and int8 saturate on AVX2."""
+    rng, directions = np.random.default_rng(0), 2 if direction == "bidirectional" else 1
+    x, _, _, bias, _, *rest = layer_inputs(rng, "LSTM", directions)
+    matrices = [levels(rng, dtype, directions, depth, 44) // 2 for depth in (5, 11)]
+    shape = (directions, 44) if by_column else (directions,)
+    zero_points = np.full(shape, 60 if dtype == np.uint8 else 0, dtype)
+    scales = rng.uniform(0.005, 0.01, (2, *shape)).astype(np.float32)
+    inputs = [x, *matrices, bias, None, *rest, scales[0], zero_points, scales[1], zero_points]
+    options = {"fed": fed, "outputs": 3, "direction": direction, "hidden_size": 11}
+    check_node("com.microsoft.DynamicQuantizeLSTM", *inputs, **options)
+    with pytest.raises(Error, match="a scale or zero point has 3 elements"):
+        run_node("com.microsoft.DynamicQuantizeLSTM", *inputs[:-1], np.zeros(3, dtype), **options)

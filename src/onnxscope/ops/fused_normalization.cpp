@@ -39,6 +39,12 @@ void embed_norm_shape(OpContext& context) {
   require_broadcast_to(context, 8, ids);
 }
 
+void quantized_embed_norm_shape(OpContext& context) {
+  embed_norm_shape(context);
+  for (int i = 8; i < context.input_count(); ++i) require_elements(context, i, 1);
+  for (const int i : {10, 15}) require_together(context, 4, i);
+}
+
 Cost embed_norm_cost(const OpContext& context) {
   const int64_t tables = count_inputs(context, {2, 3, 4});
   const int64_t dequantizing = is_floating(context.type(2)) ? 0 : 2 * tables;
@@ -79,7 +85,8 @@ void add_fused_normalization_operators(OperatorTable& table) {
              embed_norm_shape,
              embed_norm_cost,
              inputs_at(0, 1, 7, 8)});
-  table.add({kMicrosoft, "QEmbedLayerNormalization", 1, 18, 2, embed_norm_shape, embed_norm_cost, inputs_at(0, 1, 7)});
+  table.add({kMicrosoft, "QEmbedLayerNormalization", 1, 18, 2, quantized_embed_norm_shape, embed_norm_cost,
+             inputs_at(0, 1, 7)});
   table.add({kMicrosoft, "GroupNorm", 1, 3, 1, fused_group_norm_shape, fused_group_norm_cost});
   table.add({kMicrosoft, "SkipGroupNorm", 1, {4, 5}, {1, 2}, fused_group_norm_shape, fused_group_norm_cost});
   table.add({kMicrosoft, "GatedRMSNorm", 1, 3, 1, same_shape, flops_per_input(kRmsNormSteps + 6)});

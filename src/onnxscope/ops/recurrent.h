@@ -11,6 +11,8 @@ struct RecurrentAttributes {
   enum class Cell { kPlain = 1, kGru = 3, kLstm = 4 };  // each is its number of gates
   enum class Direction { kForward, kReverse, kBoth };
   enum Input { kX, kWeights, kRecurrence, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
+  // Of a quantised layer's kWeights or kRecurrence. Its zero points are the next input.
+  static constexpr int scales_of(int matrix) { return matrix == kWeights ? 8 : 10; }
 
   RecurrentAttributes(const Attributes& attributes, const Node& node);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -12,10 +13,14 @@
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/real_kernel.h"
+#include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/kernels/simd/gemm.h"
+#include "onnxscope/kernels/simd/rows.h"
 #include "onnxscope/kernels/simd/scratch.h"
+#include "onnxscope/kernels/strided.h"
 
 // The inputs of all steps go through one product; each step then adds the product of the hidden state to its gates.
+// DynamicQuantizeLSTM rounds the left operands of both to bytes, and multiplies them in float32 all the same.
 namespace onnxscope {
 namespace {
 
@@ -37,6 +42,39 @@ struct GateMatrices {
   std::array<simd::PackedMatrix, 2> gates, candidate;
 };
 
+// Bytes of [directions, depth, width], as floats of [directions, width, depth]. There is a scale and a zero point for
+// each direction, or for each of its columns.
+Tensor dequantized_gates(const Tensor& codes, const Tensor& scales, const Tensor& zero_points) {
+  const int64_t depth = codes.dim(1), width = codes.dim(2), columns = codes.dim(0) * width;
+  const auto for_column = [&](const Tensor& parameter, int64_t column) {
+    require(parameter.size() == codes.dim(0) || parameter.size() == columns,
+            "a scale or zero point has {} elements, for {} directions of {} columns", parameter.size(), codes.dim(0),
+            width);
+    return static_cast<float>(parameter.double_at(parameter.size() == columns ? column : column / width));
+  };
+  Tensor weights(DataType::kFloat32, {codes.dim(0), width, depth});
+  transpose_into(convert(codes, DataType::kFloat32), {{0, 2, 1}}, weights);
+  for (int64_t column = 0; column < columns; ++column) {
+    float* line = weights.mutable_data<float>() + column * depth;
+    simd::normalize(line, for_column(zero_points, column), for_column(scales, column), nullptr, nullptr, line, depth);
+  }
+  return weights;
+}
+
+// What is left of `x` after DynamicQuantizeLinear and DequantizeLinear. It is valid until the thread's next call.
+const float* rounded_to_bytes(const float* x, int64_t size) {
+  thread_local simd::Scratch code_scratch, value_scratch;
+  const simd::Extremes extremes = simd::extremes(x, size);
+  const float least = std::min(extremes.min, 0.F), most = std::max(extremes.max, 0.F);
+  const float scale = most == least ? 1 : (most - least) / 255;
+  const auto zero_point = static_cast<int32_t>(std::nearbyint(std::fmin(-least / scale, 255.F)));
+  auto* codes = code_scratch.get<uint8_t>(size);
+  auto* values = value_scratch.get<float>(size);
+  simd::quantize(x, scale, zero_point, codes, size);
+  simd::dequantize(codes, scale, zero_point, values, size);
+  return values;
+}
+
 struct RecurrentKernel {
   explicit RecurrentKernel(KernelSetup& setup)
       : layer(setup.attributes(), setup.node()),
@@ -46,20 +84,29 @@ struct RecurrentKernel {
         resets_last(setup.attributes().flag("linear_before_reset")) {
     setup.require_type(Recurrent::kLengths, {DataType::kInt32, DataType::kInt64});
     for (const int index : {Recurrent::kWeights, Recurrent::kRecurrence}) {
+      const int scales = Recurrent::scales_of(index);
+      if (layer.quantized) {
+        for (const int bytes : {index, scales + 1}) setup.require_type(bytes, {DataType::kInt8, DataType::kUint8});
+        if (setup.constant(scales) == nullptr || setup.constant(scales + 1) == nullptr) continue;
+      }
       const Tensor* weights = setup.constant(index);
       if (weights == nullptr || weights->rank() != 3 || weights->dim(0) != layer.directions()) continue;
-      packed[index - 1] = pack(*weights, index);
+      packed[index - 1] = pack(index, [&](int input) -> const Tensor& { return *setup.constant(input); });
       setup.mark_packed(index);
     }
   }
 
-  std::shared_ptr<const GateMatrices> pack(const Tensor& weights, int index) const {
+  std::shared_ptr<const GateMatrices> pack(int index, FunctionRef<const Tensor&(int)> input) const {
+    const int scales = Recurrent::scales_of(index);
+    const Tensor weights =
+        layer.quantized ? dequantized_gates(input(index), input(scales), input(scales + 1)) : input(index);
     const bool splits = layer.cell == Recurrent::Cell::kGru && index == Recurrent::kRecurrence;
     return std::make_shared<GateMatrices>(weights, splits ? weights.dim(1) / 3 : 0);
   }
 
   std::shared_ptr<const GateMatrices> matrices(const KernelCall& call, int index) const {
-    return packed[index - 1] ? packed[index - 1] : pack(call.input(index), index);
+    if (packed[index - 1]) return packed[index - 1];
+    return pack(index, [&](int input) -> const Tensor& { return call.input(input); });
   }
 
   void operator()(KernelCall& call) const;
@@ -81,7 +128,7 @@ class RecurrentPass {
         direction_(direction),
         steps_(call.input(Recurrent::kX).dim(layer_.batch_first ? 1 : 0)),
         batch_(call.input(Recurrent::kX).dim(layer_.batch_first ? 0 : 1)),
-        size_(call.input(Recurrent::kRecurrence).dim(2)),
+        size_(call.input(Recurrent::kRecurrence).dim(layer_.quantized ? 1 : 2)),
         width_(layer_.gates() * size_),
         activations_(&kernel.activations[direction * kernel.activations.size() / layer_.directions()]) {
     thread_local simd::Scratch state_scratch, gate_scratch;
@@ -99,7 +146,7 @@ class RecurrentPass {
     simd::gemm({steps_ * batch_,
                 width_,
                 x.dim(2),
-                {x.data<float>(), x.dim(2)},
+                {operand(x.data<float>(), x.size()), x.dim(2)},
                 &weights.gates[direction_],
                 gates_,
                 width_,
@@ -115,6 +162,7 @@ class RecurrentPass {
 
  private:
   bool is_gru() const { return layer_.cell == Recurrent::Cell::kGru; }
+  const float* operand(const float* x, int64_t size) const { return layer_.quantized ? rounded_to_bytes(x, size) : x; }
   int64_t token(int64_t step, int64_t sample) const {
     return layer_.batch_first ? sample * steps_ + step : step * batch_ + sample;
   }
@@ -177,7 +225,7 @@ class RecurrentPass {
     simd::gemm({batch_,
                 is_gru() ? 2 * size_ : width_,
                 size_,
-                {hidden_, size_},
+                {operand(hidden_, batch_ * size_), size_},
                 &recurrence.gates[direction_],
                 gates,
                 gate_stride(),
@@ -271,6 +319,10 @@ void add_recurrent_kernels(KernelTable& table) {
   for (const std::string_view name : {"RNN", "GRU", "LSTM"}) {
     table.add(computed_in_float32({kOnnx, name, make_recurrent}, inputs_at(Recurrent::kLengths)));
   }
+  table.add(computed_in_float32(
+      {kMicrosoft, "DynamicQuantizeLSTM", make_recurrent},
+      inputs_at(Recurrent::kWeights, Recurrent::kRecurrence, Recurrent::kLengths,
+                Recurrent::scales_of(Recurrent::kWeights) + 1, Recurrent::scales_of(Recurrent::kRecurrence) + 1)));
 }
 
 }  // namespace onnxscope

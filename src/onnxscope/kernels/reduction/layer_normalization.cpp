@@ -4,8 +4,10 @@
 
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/real_kernel.h"
+#include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/kernels/simd/elementwise.h"
 #include "onnxscope/kernels/simd/rows.h"
+#include "onnxscope/kernels/simd/scratch.h"
 #include "onnxscope/kernels/strided.h"
 #include "onnxscope/ops/normalization.h"
 #include "onnxscope/ops/rules.h"
@@ -96,10 +98,38 @@ Kernel make_skip_norm(KernelSetup& setup) {
   };
 }
 
-const float* embedding_row(const Tensor& table, int64_t index) {
-  require(index >= 0 && index < table.dim(0), "index {} is out of range for {} embeddings", index, table.dim(0));
-  return table.data<float>() + index * table.dim(1);
-}
+// One of the inputs 2 to 6 of an embedding norm: three tables, gamma and beta. Where they are quantised, their scales
+// and then their zero points follow the mask, in the same order.
+class EmbeddingTable {
+ public:
+  static constexpr int kFirst = 2, kCount = 5, kScales = 8, kZeroPoints = kScales + kCount;
+
+  EmbeddingTable(const KernelCall& call, int input) : values_(call.optional_input(input)), size_(call.input(2).dim(1)) {
+    if (values_ == nullptr || is_floating(values_->type())) return;
+    scale_ = *input_floats(call, kScales + input - kFirst);
+    zero_point_ = static_cast<int32_t>(call.input(kZeroPoints + input - kFirst).int_at(0));
+  }
+
+  // It lies in the table, or else in `room`.
+  const float* row(int64_t index, float* room) const {
+    const int64_t rows = size_ > 0 ? values_->size() / size_ : INT64_MAX;
+    require(index >= 0 && index < rows, "index {} is out of range for {} embeddings", index, rows);
+    const int64_t start = index * size_;
+    if (is_floating(values_->type())) return values_->data<float>() + start;
+    if (values_->type() == DataType::kInt8) {
+      simd::dequantize(values_->data<int8_t>() + start, scale_, zero_point_, room, size_);
+    } else {
+      simd::dequantize(values_->data<uint8_t>() + start, scale_, zero_point_, room, size_);
+    }
+    return room;
+  }
+
+ private:
+  const Tensor* values_;
+  int64_t size_;
+  float scale_ = 1;
+  int32_t zero_point_ = 0;
+};
 
 void count_unmasked_tokens(const Tensor* mask, Tensor& counts) {
   auto* count = counts.mutable_data<int32_t>();
@@ -113,24 +143,41 @@ int64_t position_of(const Tensor* positions, int64_t sample, int64_t token) {
   return positions->int_at((sample * length + token % length) % positions->size());
 }
 
-Kernel make_embed_norm(KernelSetup& setup) {
-  for (const int i : {0, 1, 7, 8}) setup.require_type(i, {DataType::kInt32, DataType::kInt64});
-  setup.attributes().ignore({"mask_index_type"});
-  return [norm = RowNorm{true, setup.attributes().real("epsilon", kContribEpsilon)}](KernelCall& call) {
+Kernel embed_norm(const KernelSetup& setup, bool takes_positions) {
+  for (const int i : {0, 1, 7}) setup.require_type(i, {DataType::kInt32, DataType::kInt64});
+  const RowNorm norm{true, setup.attributes().real("epsilon", kContribEpsilon)};
+  return [norm, takes_positions](KernelCall& call) {
     const Tensor& ids = call.input(0);
+    const Tensor* positions = takes_positions ? call.optional_input(8) : nullptr;
+    const EmbeddingTable words(call, 2), places(call, 3), segments(call, 4), gamma(call, 5), beta(call, 6);
     const int64_t size = call.input(2).dim(1), length = ids.dim(1);
     auto* y = output_floats(call, 0);
     float* sums = call.has_output(2) ? output_floats(call, 2) : y;
     for_each_row("embed layer norm", ids.size(), 5 * size, [&](int64_t row) {
-      float* sum = sums + row * size;
-      const int64_t position = position_of(call.optional_input(8), row / length, row % length);
-      simd::binary(simd::Binary::kAdd, embedding_row(call.input(2), ids.int_at(row)),
-                   embedding_row(call.input(3), position), sum, size);
-      if (call.has_input(1)) simd::add_scaled(embedding_row(call.input(4), call.input(1).int_at(row)), 1, sum, size);
-      norm(row, sum, input_floats(call, 5), input_floats(call, 6), y + row * size, size);
+      thread_local simd::Scratch scratch;
+      float *room = scratch.get<float>(2 * size), *sum = sums + row * size;
+      simd::binary(simd::Binary::kAdd, words.row(ids.int_at(row), sum),
+                   places.row(position_of(positions, row / length, row % length), room), sum, size);
+      if (call.has_input(1)) simd::add_scaled(segments.row(call.input(1).int_at(row), room), 1, sum, size);
+      norm(row, sum, gamma.row(0, room), beta.row(0, room + size), y + row * size, size);
     });
     if (call.has_output(1)) count_unmasked_tokens(call.optional_input(7), call.output(1));
   };
+}
+
+Kernel make_embed_norm(KernelSetup& setup) {
+  setup.require_type(8, {DataType::kInt32, DataType::kInt64});
+  setup.attributes().ignore({"mask_index_type"});
+  return embed_norm(setup, true);
+}
+
+Kernel make_quantized_embed_norm(KernelSetup& setup) {
+  for (int i = 0; i < EmbeddingTable::kCount; ++i) {
+    setup.require_type(EmbeddingTable::kFirst + i, {DataType::kInt8, DataType::kUint8});
+    setup.require_type(EmbeddingTable::kScales + i, {DataType::kFloat32});
+    setup.require_type(EmbeddingTable::kZeroPoints + i, {DataType::kInt8, DataType::kUint8});
+  }
+  return embed_norm(setup, false);
 }
 
 // In double, where the squares of a float can neither overflow nor vanish.
@@ -190,6 +237,7 @@ void add_layer_normalization_kernels(KernelTable& table) {
   table.add(computed_in_float32({kMicrosoft, "SkipLayerNormalization", make_skip_norm, Aliasing::kInPlace}));
   table.add(computed_in_float32({kMicrosoft, "SkipSimplifiedLayerNormalization", make_skip_norm, Aliasing::kInPlace}));
   table.add(computed_in_float32({kMicrosoft, "EmbedLayerNormalization", make_embed_norm}, inputs_at(0, 1, 7, 8)));
+  table.add({kMicrosoft, "QEmbedLayerNormalization", make_quantized_embed_norm});
   table.add(computed_in_float32({kOnnx, "LpNormalization", make_lp_norm, Aliasing::kInPlace}));
   table.add(computed_in_float32({kOnnx, "MeanVarianceNormalization", make_mean_variance_norm}));
 }
