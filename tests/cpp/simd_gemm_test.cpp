@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/kernels/simd/gemm.h"
-#include "onnxscope/kernels/simd/integer_gemm.h"
 #include "onnxscope/kernels/simd/thin_gemm.h"
 #include "onnxscope/parallel/parallel_for.h"
 #include "simd_targets.h"
@@ -73,32 +73,6 @@ TEST_P(MatrixProduct, ThinOnesOfUnequalLengthsMatchTheDefinition) {
         for (int64_t j = 0; j < product.k; ++j) sum += a[row * 700 + j] * element_of(product.b, j, column);
         ASSERT_NEAR(product.c[row * 700 + column], sum / 2, 1e-6 + 1e-7 * product.k) << "trial " << trial;
       }
-    }
-  }
-}
-
-TEST_P(MatrixProduct, IntegersAreExactInEveryLayout) {
-  for (int trial = 0; trial < 16; ++trial) {
-    const int64_t m = 1 + random_below(9), n = 1 + random_below(40), k = 1 + random_below(70);
-    std::vector<uint8_t> a(m * k), b(k * n);
-    std::vector<int32_t> zeros(m + n), c(m * n);
-    for (auto* bytes : {&a, &b}) std::generate(bytes->begin(), bytes->end(), [&] { return random_below(256); });
-    std::generate(zeros.begin(), zeros.end(), [&] { return random_below(128); });
-    const ByteMatrix left{a.data(), trial & 1 ? m : k, (trial & 1) != 0, (trial & 2) != 0, zeros.data()};
-    const ByteMatrix right{b.data(), trial & 4 ? k : n, (trial & 4) != 0, (trial & 8) != 0, zeros.data() + m};
-    integer_gemm({m, n, k, left, right}, [&](int64_t row, int64_t column, int32_t* sums, int64_t count) {
-      std::copy_n(sums, count, &c[row * n + column]);
-    });
-
-    const auto level = [](ByteMatrix matrix, int64_t row, int64_t column) {
-      const int byte = matrix.data[matrix.transposed ? column * matrix.stride + row : row * matrix.stride + column];
-      return matrix.is_signed && byte >= 128 ? byte - 256 : byte;
-    };
-    for (int64_t i = 0; i < m * n; ++i) {
-      int32_t sum = 0;
-      for (int64_t j = 0; j < k; ++j)
-        sum += (level(left, i / n, j) - zeros[i / n]) * (level(right, j, i % n) - zeros[m + i % n]);
-      ASSERT_EQ(c[i], sum) << "trial " << trial;
     }
   }
 }

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import onnxscope
-from contraction_support import check_node, floats, levels, run_node, sizes
+from contraction_support import check_node, floats, levels, node_model, run_node, sizes
+from runtime_support import assert_agree, reference
 
 SHAPES = [
     ((3, 1, 5, 6), (1, 4, 6, 7)),
@@ -96,6 +97,22 @@ def test_matmul_nbits(bits, m, n, k, block, with_zeros):
     zeros = levels(rng, np.uint8, n, -(-blocks * bits // 8)) if with_zeros else None
     operands = floats(rng, m, k), weights, scales, zeros, None, floats(rng, n)
     check_node("com.microsoft.MatMulNBits", *operands, K=k, N=n, bits=bits, block_size=block)
+
+
+@pytest.mark.parametrize(("m", "n", "k", "block"), [(1, 70, 96, 32), (7, 130, 200, 16), (140, 9, 300, 128)])
+@pytest.mark.parametrize("with_zeros", [False, True])
+def test_matmul_nbits_rounds_its_input_to_8_bits_only_at_accuracy_level_4(m, n, k, block, with_zeros):
+    rng = np.random.default_rng(0)
+    blocks = -(-k // block)
+    zeros = levels(rng, np.uint8, n, -(-blocks // 2)) if with_zeros else None
+    a, rest = floats(rng, m, k), (levels(rng, np.uint8, n, blocks, block // 2), floats(rng, n, blocks), zeros)
+    in_blocks = np.pad(a, [(0, 0), (0, blocks * block - k)]).reshape(m, blocks, block)
+    steps = abs(in_blocks).max(-1, keepdims=True) / 127
+    rounded = (np.rint(in_blocks / steps) * steps).reshape(m, -1)[:, :k]
+    for level, seen in (1, a), (4, rounded):
+        expected = reference(*node_model("com.microsoft.MatMulNBits", (seen, *rest), K=k, N=n, block_size=block))
+        found = run_node("com.microsoft.MatMulNBits", a, *rest, K=k, N=n, block_size=block, accuracy_level=level)
+        assert_agree({"y0": found}, expected)
 
 
 @pytest.mark.parametrize("shape", [(0, 2, 8), (5, 0, 8), (0, 0, 0)])

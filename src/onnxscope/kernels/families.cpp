@@ -21,6 +21,7 @@ const KernelTable& KernelTable::standard() {
     add_layout_kernels(table);
     add_matmul_kernels(table);
     add_integer_matmul_kernels(table);
+    add_block_matmul_kernels(table);
     add_packing_kernels(table);
     add_pooling_kernels(table);
     add_quantization_kernels(table);

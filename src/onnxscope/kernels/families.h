@@ -18,6 +18,7 @@ void add_integer_convolution_kernels(KernelTable& table);
 void add_layout_kernels(KernelTable& table);
 void add_matmul_kernels(KernelTable& table);
 void add_integer_matmul_kernels(KernelTable& table);
+void add_block_matmul_kernels(KernelTable& table);
 void add_packing_kernels(KernelTable& table);
 void add_pooling_kernels(KernelTable& table);
 void add_quantization_kernels(KernelTable& table);

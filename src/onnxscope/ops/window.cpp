@@ -1,5 +1,8 @@
 #include "onnxscope/ops/window.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "onnxscope/ops/rules.h"
 
 namespace onnxscope {
@@ -134,6 +137,20 @@ Images Images::resized(const WindowAxes& axes, Dim WindowAxis::*size) const {
   Images result = *this;
   for (size_t i = 0; i < axes.size(); ++i) result.spatial[i] = axes[i].*size;
   return result;
+}
+
+std::vector<int64_t> channels_to_last(int64_t rank) {
+  std::vector<int64_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+std::vector<int64_t> channels_to_first(int64_t rank) {
+  std::vector<int64_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return order;
 }
 
 }  // namespace onnxscope

@@ -56,4 +56,8 @@ struct Images {
   bool channels_last;
 };
 
+// The permutations that Transpose takes between the two layouts.
+std::vector<int64_t> channels_to_last(int64_t rank);
+std::vector<int64_t> channels_to_first(int64_t rank);
+
 }  // namespace onnxscope

@@ -145,7 +145,7 @@ void find_block_lifetimes(Program& program, ScopeId id) {
   Block& block = program.blocks[id];
   const Scope& scope = program.graph->scope(id);
   const auto is_own = [&](ValueId value) {
-    return value != kAbsent && !program.is_constant(value) && program.graph->value(value).scope == id;
+    return value != kAbsent && !program.is_constant(value) && program.value(value).scope == id;
   };
   std::vector<ValueId> defined = id == kMainScope ? program.inputs : scope.inputs;
   for (int32_t position = 0; position < std::ssize(block.steps); ++position) {

@@ -7,6 +7,7 @@
 #include "onnxscope/ops/constant.h"
 #include "onnxscope/ops/control_flow.h"
 #include "onnxscope/runtime/folding.h"
+#include "onnxscope/runtime/fusion/fusion.h"
 
 namespace onnxscope {
 namespace {
@@ -45,6 +46,7 @@ class Lowering {
         operators_(options.operators != nullptr ? *options.operators : OperatorTable::standard()),
         kernels_(options.kernels != nullptr ? *options.kernels : KernelTable::standard()),
         overrides_initializers_(options.override_initializers),
+        fuses_(options.fuse),
         refusals_(refusals),
         folder_(graph_) {}
 
@@ -169,6 +171,7 @@ class Lowering {
     OpContext context(*step.node, inputs, outputs);
     try {
       infer_outputs(*step.op, context);
+      if (fuses_ && dequantizes_weights(graph_, *step.node)) return outputs;
       if (!folder_.fold(step, context, inputs, outputs) && step.op->values != nullptr) step.op->values(context);
     } catch (const NotKnown&) {
       return outputs;  // with their types; a run will tell the rest
@@ -247,7 +250,7 @@ class Lowering {
   const Graph& graph_;
   const OperatorTable& operators_;
   const KernelTable& kernels_;
-  bool overrides_initializers_;
+  bool overrides_initializers_, fuses_;
   Refusals& refusals_;
   ConstantFolder folder_;
   int64_t symbols_ = 0;

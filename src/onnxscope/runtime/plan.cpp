@@ -288,7 +288,7 @@ void check_type(const Program& program, ValueId value, const Datum& datum) {
               return has_type(item, fact->container->element);
             });
   if (right) return;
-  fail("'{}' must be {}, but it is {}", program.graph->value(value).name, type_text(program.facts[value]),
+  fail("'{}' must be {}, but it is {}", program.value(value).name, type_text(program.facts[value]),
        datum.kind == Datum::Kind::kNone ? "empty" : type_text(Fact::of(datum)));
 }
 

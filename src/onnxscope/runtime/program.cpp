@@ -10,6 +10,17 @@ Control control_of(const Operator& op) {
   return op.name == "SequenceMap" ? Control::kSequenceMap : Control::kNone;
 }
 
+const Value& Program::value(ValueId id) const {
+  const auto stated = std::ssize(graph->values());
+  return id < stated ? graph->value(id) : made_values[id - stated];
+}
+
+AttributeProto& Program::set_attribute(Node& node, std::string_view name) {
+  std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
+  node.attributes.push_back({name, &made_attributes.emplace_back()});
+  return made_attributes.back();
+}
+
 std::vector<const Fact*> Program::input_facts(const Node& node) const {
   std::vector<const Fact*> known;
   known.reserve(node.inputs.size());

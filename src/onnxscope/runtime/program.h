@@ -27,6 +27,7 @@ struct Step {
   const KernelRow* row = nullptr;  // null for control flow
   Control control = Control::kNone;
   std::vector<NodeId> sources;  // the model's nodes that it computes
+  uint32_t pixel_inputs = 0;  // the images that its kernel takes with their channels last, as it then gives its output
 
   int32_t id = 0;  // among the steps of every block
   Kernel kernel;
@@ -58,11 +59,15 @@ struct Program {
   int32_t step_count = 0;
 
   // What fusion made.
+  std::deque<Value> made_values;
   std::deque<Node> made_nodes;
   std::deque<Operator> made_operators;
   std::deque<KernelRow> made_kernels;
   std::deque<AttributeProto> made_attributes;
 
+  const Value& value(ValueId id) const;
+  // Gives a made node an empty attribute, in place of any that it has of that name.
+  AttributeProto& set_attribute(Node& node, std::string_view name);
   bool is_constant(ValueId value) const { return constants[value].kind != Datum::Kind::kNone; }
   // The facts of a node's inputs, with null for those that are omitted.
   std::vector<const Fact*> input_facts(const Node& node) const;

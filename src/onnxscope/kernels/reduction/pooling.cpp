@@ -1,3 +1,5 @@
+#include "onnxscope/kernels/reduction/pooling.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -93,29 +95,19 @@ class Pool {
     const WindowAxes stated = axes_for(x);
     Plan plan{sliding_axes(stated), true};
     double padded = 1, data = 1, taps = 1;
-    for (size_t i = 0; i < stated.size(); ++i) {
-      const simd::SlidingAxis& axis = plan.axes[i];
+    for (const simd::SlidingAxis& axis : plan.axes) {
       plan.whole_plane &= axis.output == 1 && axis.taps == axis.input && axis.pad == 0 && axis.dilation == 1;
       padded *= static_cast<double>(axis.output * axis.stride + axis.taps * axis.dilation);
       data *= static_cast<double>(axis.input + axis.output);
       taps *= static_cast<double>(axis.taps);
-      if (kind_ == PoolKind::kAverage) count_taps(plan.counts, axis, number_of(stated[i].pad_end));
     }
+    if (kind_ == PoolKind::kAverage) plan.counts = average_divisors(stated, counts_padding_);
     const bool would_drift = kind_ == PoolKind::kAverage && taps > kMostFloatTaps;
     if (plan.whole_plane || would_drift || padded > 8 * data + 4096) return plan;
     plan.layout.emplace(plan.axes);
     plan.ones.assign(plan.layout->tap_offsets.size(), 1);
     for (const double count : plan.counts) plan.shares.push_back(static_cast<float>(1 / count));
     return plan;
-  }
-
-  // Adds an inner axis to the counts. What ceil_mode reaches beyond the padding never counts.
-  void count_taps(std::vector<double>& counts, const simd::SlidingAxis& axis, int64_t pad_end) const {
-    const int64_t low = counts_padding_ ? -axis.pad : 0, high = axis.input + (counts_padding_ ? pad_end : 0);
-    for (const double outer : std::exchange(counts, {})) {
-      for (int64_t i = 0; i < axis.output; ++i)
-        counts.push_back(outer * std::max<int64_t>(taps_between(axis, i, low, high), 1));
-    }
   }
 
   void pool_whole_planes(const Tensor& x, Tensor& y) const {
@@ -255,6 +247,21 @@ Kernel make_max_roi_pool(KernelSetup& setup) {
 }
 
 }  // namespace
+
+std::vector<double> average_divisors(const WindowAxes& axes, bool counts_padding) {
+  const std::vector<simd::SlidingAxis> numbers = sliding_axes(axes);
+  std::vector<double> counts{1};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const simd::SlidingAxis& axis = numbers[i];
+    const int64_t low = counts_padding ? -axis.pad : 0;
+    const int64_t high = axis.input + (counts_padding ? number_of(axes[i].pad_end) : 0);
+    for (const double outer : std::exchange(counts, {})) {
+      for (int64_t place = 0; place < axis.output; ++place)
+        counts.push_back(outer * std::max<int64_t>(taps_between(axis, place, low, high), 1));
+    }
+  }
+  return counts;
+}
 
 void add_pooling_kernels(KernelTable& table) {
   table.add({kOnnx, "MaxPool", pool_maker(PoolKind::kMax, false)});

@@ -8,6 +8,7 @@
 #define HWY_TARGET_INCLUDE "onnxscope/kernels/simd/convert.cpp"
 #include <hwy/foreach_target.h>
 
+#include "onnxscope/kernels/simd/bytes-inl.h"
 #include "onnxscope/kernels/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,12 +23,12 @@ HWY_INLINE Ints bits_of(Floats x) { return hn::BitCast(kInts, x); }
 
 template <class T>
 HWY_INLINE void quantize_to(const float* x, float scale, int32_t zero_point, T* y, int64_t size) {
-  const hn::Rebind<T, hn::ScalableTag<float>> narrow;
-  const Floats low = splat(std::numeric_limits<T>::min()), high = splat(std::numeric_limits<T>::max());
+  const Floats low = splat(std::numeric_limits<T>::min() - zero_point),
+               high = splat(std::numeric_limits<T>::max() - zero_point);
   for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
-    const Floats level = round_to_even(load(x + i, count) / splat(scale)) + splat(zero_point);
-    const Floats saturated = hn::Min(hn::IfThenElse(level > low, level, low), high);
-    store(hn::DemoteTo(narrow, hn::ConvertTo(kInts, saturated)), narrow, y + i, count);
+    const Floats steps = load(x + i, count) / splat(scale);
+    const Floats saturated = hn::Min(hn::IfThenElse(steps > low, steps, low), high);
+    store_bytes(bits_of(saturated + splat(kRounder)) + splat_int(zero_point), reinterpret_cast<uint8_t*>(y + i), count);
   });
 }
 
@@ -40,11 +41,45 @@ HWY_INLINE void dequantize_from(const T* x, float scale, int32_t zero_point, flo
   });
 }
 
+template <int kBits>
+HWY_INLINE void dequantize_blocks(const uint8_t* x, const float* scales, const float* zero_points, int64_t block_size,
+                                  float* y, int64_t blocks) {
+  // A step unpacks whole vectors from whole bytes. Each lane takes the word that holds its element, and shifts it down.
+  constexpr int64_t kStep = std::max<int64_t>(kLanes, 8 / kBits);
+  for (int64_t block = 0; block < blocks; ++block) {
+    const Floats scale = splat(scales[block]), zero_point = splat(zero_points[block]);
+    for (int64_t i = 0; i < block_size; i += kStep, x += kStep * kBits / 8, y += kStep) {
+      if constexpr (kBits == 8) {
+        store((hn::ConvertTo(kFloats, load_bytes(x)) - zero_point) * scale, y);
+      } else {
+        uint32_t words[2] = {};
+        std::memcpy(words, x, kStep * kBits / 8);
+        for (int64_t lane = 0; lane < kStep; lane += kLanes) {
+          const Ints place = hn::Mul(hn::Iota(kInts, lane), splat_int(kBits));
+          const Ints word = hn::IfThenElse(place < splat_int(32), splat_int(words[0]), splat_int(words[1]));
+          const Ints level = (word >> (place & splat_int(31))) & splat_int((1 << kBits) - 1);
+          store((hn::ConvertTo(kFloats, level) - zero_point) * scale, y + lane);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
+
+void bfloat16_to_float(const uint16_t* x, float* y, int64_t size) {
+  for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+    store(hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kInts, load(kHalves, x + i, count)))), y + i, count);
+  });
+}
 
 // Both directions work on the bits, as the portable targets' own conversions neither round nor keep infinities.
 void float16_to_float(const uint16_t* x, float* y, int64_t size) {
   for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+    if constexpr (kIsX86) {
+      const hn::Rebind<hwy::float16_t, hn::ScalableTag<float>> halves;
+      return store(hn::PromoteTo(kFloats, hn::BitCast(halves, load(kHalves, x + i, count))), y + i, count);
+    }
     const Ints half = hn::PromoteTo(kInts, load(kHalves, x + i, count));
     const Ints magnitude = half & splat_int(0x7fff);
     const Floats finite = hn::BitCast(kFloats, hn::ShiftLeft<kDroppedBits>(magnitude)) * splat(0x1p112F);
@@ -82,6 +117,21 @@ void dequantize_signed(const int8_t* x, float scale, int32_t zero_point, float* 
   dequantize_from(x, scale, zero_point, y, size);
 }
 
+void dequantize_packed(const uint8_t* x, int bits, const float* scales, const float* zero_points, int64_t block_size,
+                       float* y, int64_t blocks) {
+  if (bits == 2) dequantize_blocks<2>(x, scales, zero_points, block_size, y, blocks);
+  if (bits == 4) dequantize_blocks<4>(x, scales, zero_points, block_size, y, blocks);
+  if (bits == 8) dequantize_blocks<8>(x, scales, zero_points, block_size, y, blocks);
+}
+
+void flip_bytes(const uint8_t* x, uint8_t* y, int64_t size) {
+  const hn::ScalableTag<uint8_t> bytes;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(bytes));
+  int64_t i = 0;
+  for (; i + lanes <= size; i += lanes) hn::StoreU(hn::LoadU(bytes, x + i) ^ hn::Set(bytes, 128), bytes, y + i);
+  for (; i < size; ++i) y[i] = x[i] ^ 128;
+}
+
 // In squares, so that whole cache lines are read and written while they are near.
 void transpose_floats(const float* x, int64_t x_stride, int64_t rows, int64_t columns, float* y, int64_t y_stride) {
   constexpr int64_t kSide = 32;
@@ -106,9 +156,15 @@ HWY_EXPORT(quantize_unsigned);
 HWY_EXPORT(quantize_signed);
 HWY_EXPORT(dequantize_unsigned);
 HWY_EXPORT(dequantize_signed);
+HWY_EXPORT(bfloat16_to_float);
+HWY_EXPORT(dequantize_packed);
+HWY_EXPORT(flip_bytes);
 HWY_EXPORT(transpose_floats);
 
 void float16_to_float(const uint16_t* x, float* y, int64_t size) { HWY_DYNAMIC_DISPATCH(float16_to_float)(x, y, size); }
+void bfloat16_to_float(const uint16_t* x, float* y, int64_t size) {
+  HWY_DYNAMIC_DISPATCH(bfloat16_to_float)(x, y, size);
+}
 void float_to_float16(const float* x, uint16_t* y, int64_t size) { HWY_DYNAMIC_DISPATCH(float_to_float16)(x, y, size); }
 
 void quantize(const float* x, float scale, int32_t zero_point, uint8_t* y, int64_t size) {
@@ -125,6 +181,15 @@ void dequantize(const uint8_t* x, float scale, int32_t zero_point, float* y, int
 
 void dequantize(const int8_t* x, float scale, int32_t zero_point, float* y, int64_t size) {
   HWY_DYNAMIC_DISPATCH(dequantize_signed)(x, scale, zero_point, y, size);
+}
+
+void dequantize_packed(const uint8_t* x, int bits, const float* scales, const float* zero_points, int64_t block_size,
+                       float* y, int64_t blocks) {
+  HWY_DYNAMIC_DISPATCH(dequantize_packed)(x, bits, scales, zero_points, block_size, y, blocks);
+}
+
+void copy_bytes(const uint8_t* x, bool flips, uint8_t* y, int64_t size) {
+  flips ? HWY_DYNAMIC_DISPATCH(flip_bytes)(x, y, size) : void(std::copy_n(x, size, y));
 }
 
 void transpose32(const void* x, int64_t x_stride, int64_t rows, int64_t columns, void* y, int64_t y_stride) {

@@ -19,11 +19,6 @@ constexpr int64_t kVectorColumns = 4096;
 constexpr int64_t kVectorDepth = 4096;
 constexpr int64_t kMacsPerThread = 128 * 1024;
 
-// The size of the fewest equal pieces, none larger than about `most`.
-int64_t piece_size(int64_t size, int64_t most, int64_t multiple = 1) {
-  return size == 0 ? multiple : round_up(ceil_div(size, ceil_div(size, most)), multiple);
-}
-
 // A thin product is bound by reading its operands, and takes as long as one of a few more rows.
 int64_t work_of(int64_t m, int64_t n, int64_t k) { return checked_mul((m + 3) * (n + 3), k + 1); }
 
@@ -152,6 +147,10 @@ void multiply_part(const Gemm& given, int64_t part, int64_t parts) {
 }
 
 }  // namespace
+
+int64_t piece_size(int64_t size, int64_t most, int64_t multiple) {
+  return size == 0 ? multiple : round_up(ceil_div(size, ceil_div(size, most)), multiple);
+}
 
 int64_t block_width(int64_t columns, int64_t depth) {
   return piece_size(columns, ceil_div(kBlockFloats, std::max<int64_t>(depth, 32)), panel_width());

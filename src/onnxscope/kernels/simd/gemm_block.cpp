@@ -1,5 +1,8 @@
 #include "onnxscope/kernels/simd/gemm_block.h"
 
+#include <array>
+#include <utility>
+
 #include "onnxscope/base/checked.h"
 #include "onnxscope/kernels/simd/targets.h"
 
@@ -77,22 +80,26 @@ HWY_NOINLINE void multiply_tile(const Sliver& sliver, const Tile& tile) {
 
 using TileFunction = void (*)(const Sliver&, const Tile&);
 
-template <int kVectors>
-constexpr TileFunction kTiles[kTileRows] = {multiply_tile<1, kVectors>, multiply_tile<2, kVectors>,
-                                            multiply_tile<3, kVectors>, multiply_tile<4, kVectors>,
-                                            multiply_tile<5, kVectors>, multiply_tile<6, kVectors>};
+template <int... kIndex>
+constexpr std::array<TileFunction, sizeof...(kIndex)> all_tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return {multiply_tile<kIndex % kTileRows + 1, kIndex / kTileRows + 1>...};
+}
 
-// A tile at the right edge is computed at full width, in a copy.
+TileFunction tile_of(int64_t rows, int64_t vectors) {
+  static constexpr auto kTiles = all_tiles(std::make_integer_sequence<int, kTileRows * kPanelVectors>());
+  return kTiles[(vectors - 1) * kTileRows + rows - 1];
+}
+
+// A tile that ends inside a vector is computed in a copy.
 void multiply_edge(const Sliver& sliver, const Tile& tile, int64_t rows, int64_t columns) {
   float copies[kTileRows + 2][kPanelWidth];
   const auto widen = [&](const float* row, int64_t place) ONNXSCOPE_LAMBDA {
-    for (int64_t i = 0; row && i < kPanelWidth; i += kLanes)
-      store(i < columns ? load(row + i, std::min(kLanes, columns - i)) : splat(0), copies[place] + i);
+    for (int64_t i = 0; row && i < columns; i += kLanes)
+      store(load(row + i, std::min(kLanes, columns - i)), copies[place] + i);
     return row ? copies[place] : nullptr;
   };
   for (int64_t r = 0; r < rows; ++r) widen(advance(tile.residual, r * tile.c_stride), r);
-  const TileFunction multiply =
-      (columns <= kPanelWidth / 2 ? kTiles<kPanelVectors / 2> : kTiles<kPanelVectors>)[rows - 1];
+  const TileFunction multiply = tile_of(rows, ceil_div(columns, kLanes));
   multiply(sliver, {tile.a, tile.panel, copies[0], tile.residual ? copies[0] : nullptr, kPanelWidth,
                     widen(tile.column_scale, kTileRows), widen(tile.column_bias, kTileRows + 1), tile.prefetch});
   for (int64_t r = 0; r < rows; ++r) std::memcpy(tile.c + r * tile.c_stride, copies[r], columns * sizeof(float));
@@ -146,6 +153,7 @@ void clear_last_panel(Window window, float* panels) {
 
 }  // namespace
 
+int64_t lanes() { return kLanes; }
 int64_t panel_width() { return kPanelWidth; }
 
 void pack_matrix(Matrix matrix, Window window, float* panels) {
@@ -219,10 +227,11 @@ void multiply_block(const Block& block) {
                   sliver.prefetch_step > 0 ? prefetch : reinterpret_cast<const char*>(&sliver)};
     };
     for (int64_t column = 0; column < tiled; column += kPanelWidth, prefetch += sliver.prefetch_step * block.depth) {
-      if (tiled - column >= kPanelWidth) {
-        kTiles<kPanelVectors>[rows - 1](sliver, tile_at(column));
+      const int64_t columns = std::min(kPanelWidth, tiled - column);
+      if (columns % kLanes == 0) {
+        tile_of(rows, columns / kLanes)(sliver, tile_at(column));
       } else {
-        multiply_edge(sliver, tile_at(column), rows, tiled - column);
+        multiply_edge(sliver, tile_at(column), rows, columns);
       }
     }
     for (int64_t i = 0; i < spare.count(); ++i) multiply_column(sliver, tile_at(tiled + i), spare[i], rows);
@@ -276,12 +285,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onnxscope::simd {
 
+HWY_EXPORT(lanes);
 HWY_EXPORT(panel_width);
 HWY_EXPORT(pack_matrix);
 HWY_EXPORT(pack_patches);
 HWY_EXPORT(multiply_block);
 HWY_EXPORT(multiply_vector);
 
+int64_t lanes() { return HWY_DYNAMIC_DISPATCH(lanes)(); }
 int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(panel_width)(); }
 
 void pack_matrix(Matrix matrix, Window window, float* panels) {

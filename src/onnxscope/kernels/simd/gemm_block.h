@@ -10,8 +10,13 @@ namespace onnxscope::simd {
 inline constexpr int64_t kTileRows = 6;
 inline constexpr int64_t kBlockDepth = 384;
 
+// The floats in a vector.
+int64_t lanes();
 // The right-hand operand is read as panels of this many columns, each stored row after row.
 int64_t panel_width();
+
+// The size of the fewest equal pieces, none larger than about `most`.
+int64_t piece_size(int64_t size, int64_t most, int64_t multiple = 1);
 
 // How many columns of this depth to take at once, for their panels to stay in the second-level cache.
 int64_t block_width(int64_t columns, int64_t depth);

@@ -29,8 +29,9 @@ inline constexpr hn::ScalableTag<int32_t> kInts;
 using Floats = hn::Vec<hn::ScalableTag<float>>;
 using Ints = hn::Vec<hn::ScalableTag<int32_t>>;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+inline constexpr int kRegisters = HWY_TARGET == HWY_AVX2 ? 16 : 32;
 // A matrix product's tile is six rows of this many vectors. With a row of operands, that fills the registers.
-inline constexpr int kPanelVectors = kLanes >= 8 ? 2 : 4;
+inline constexpr int kPanelVectors = kRegisters / 8;
 inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr bool kIsX86 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;

@@ -8,6 +8,7 @@
 
 namespace onnxscope::simd {
 
+inline constexpr int64_t kWidestVector = 16;  // in lanes of 32 bits
 // Vector code may read and write this many bytes past the end of a Scratch.
 inline constexpr int64_t kOverrunBytes = 256;
 

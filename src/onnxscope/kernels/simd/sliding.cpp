@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "onnxscope/base/checked.h"
+#include "onnxscope/kernels/simd/scratch.h"
 
 namespace onnxscope::simd {
 namespace {
 
-constexpr int64_t kWidestVector = 16;
 constexpr int64_t kMostSpread = 256;
 
 // The range of i in [0, count) for which start + i * step lies in [0, size).
@@ -39,25 +39,23 @@ void visit_tap_runs(SlidingAxes axes, TapRun outer, FunctionRef<void(const TapRu
   }
 }
 
+}  // namespace
+
 int64_t padded_extent(const SlidingAxis& axis) {
   return checked_add(checked_mul(axis.output - 1, axis.stride), checked_mul(axis.taps - 1, axis.dilation) + 1);
 }
 
-// Appends `count - 1` copies of the offsets, each `step` further on.
 void repeat_offsets(std::vector<int64_t>& offsets, int64_t count, int64_t step) {
   const size_t inner = offsets.size();
   offsets.resize(inner * count);
   for (size_t i = inner; i < offsets.size(); ++i) offsets[i] = offsets[i - inner] + step;
 }
 
-// Real dilations and pads stay far below this.
 void require_modest(int64_t padded, int64_t data) {
   if (padded / kMostSpread > data + 16384) {
     fail(ErrorKind::kLimit, "padding and dilation would spread {} elements of a channel over {}", data, padded);
   }
 }
-
-}  // namespace
 
 int64_t volume(SlidingAxes axes, int64_t SlidingAxis::*size) {
   int64_t product = 1;

@@ -21,6 +21,13 @@ using SlidingAxes = std::span<const SlidingAxis>;
 // For example, volume(axes, &SlidingAxis::output).
 int64_t volume(SlidingAxes axes, int64_t SlidingAxis::*size);
 
+// How many places the windows cover, from the first one's start to the last one's end.
+int64_t padded_extent(const SlidingAxis& axis);
+// Appends `count - 1` copies of the offsets, each `step` further on.
+void repeat_offsets(std::vector<int64_t>& offsets, int64_t count, int64_t step);
+// Refuses a padded copy that dwarfs the input and the output. Real dilations and pads stay far below that.
+void require_modest(int64_t padded, int64_t data);
+
 // Under one tap, `count` neighbouring outputs read inputs that lie the last axis's stride apart.
 struct TapRun {
   int64_t tap, output, input, count;

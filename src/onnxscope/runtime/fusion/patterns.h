@@ -16,6 +16,10 @@ void fuse_activation(Rewriter& rewriter, Step& step);
 void fuse_padding(Rewriter& rewriter, Step& step);
 
 // At its first.
+void fuse_quantized_product(Rewriter& rewriter, Step& step);
+void fuse_quantized_pool(Rewriter& rewriter, Step& step);
+void fuse_quantized_concat(Rewriter& rewriter, Step& step);
+void fold_dequantized_weights(Rewriter& rewriter, Step& step);  // that no integer kernel took
 void fuse_product(Rewriter& rewriter, Step& step);
 void fuse_channel_affine(Rewriter& rewriter, Step& step);
 

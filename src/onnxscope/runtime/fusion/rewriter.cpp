@@ -4,17 +4,23 @@
 #include <array>
 #include <utility>
 
+#include "onnxscope/runtime/fusion/quantized_values.h"
+
 namespace onnxscope {
 namespace {
 
 constexpr size_t kLargestGroup = 64;
 
 // A node with an attribute that no pattern knows is left for its own kernel to take or refuse.
-constexpr std::array<std::string_view, 17> kUnderstoodAttributes = {
-    "alpha", "approximate", "axes", "axis", "beta",    "epsilon", "keepdims",      "max",  "min",
-    "mode",  "momentum",    "pads", "perm", "spatial", "to",      "training_mode", "value"};
+constexpr std::array<std::string_view, 20> kUnderstoodAttributes = {
+    "block_size", "output_dtype", "saturate", "alpha", "approximate",   "axes", "axis",
+    "beta",       "epsilon",      "keepdims", "max",   "min",           "mode", "momentum",
+    "pads",       "perm",         "spatial",  "to",    "training_mode", "value"};
 
-bool keeps_its_own_kernel(const Node& node) { return node.is("Conv") || node.is("ConvTranspose") || node.is("Gemm"); }
+bool keeps_its_own_kernel(const Node& node) {
+  return node.is("Conv") || node.is("ConvTranspose") || node.is("Gemm") || node.is("MaxPool") ||
+         node.is("AveragePool") || is_qlinear(node);
+}
 
 bool can_be_fused(const Step& step) {
   const Node& node = *step.node;
@@ -22,8 +28,9 @@ bool can_be_fused(const Step& step) {
     return std::ranges::count(kUnderstoodAttributes, attribute.name) > 0;
   };
   if (node.inputs.size() == 2 && !node.has_input(1)) return false;  // patterns take both operands for granted
-  return step.row != nullptr && step.row == KernelTable::standard().find(*step.op) && step.op->domain == kOnnx &&
-         node.opset >= 7 && node.outputs.size() == 1 && node.has_input(0) && node.has_output(0) &&
+  return step.row != nullptr && step.row == KernelTable::standard().find(*step.op) &&
+         ((step.op->domain == kOnnx && node.opset >= 7) || is_qlinear(node)) && node.outputs.size() == 1 &&
+         node.has_input(0) && node.has_output(0) &&
          (keeps_its_own_kernel(node) || std::ranges::all_of(node.attributes, is_understood));
 }
 
@@ -67,10 +74,30 @@ std::optional<std::vector<Step*>> Rewriter::enclosed_steps(Step& last, std::span
       if (!is_inside(step)) group.push_back(step);
     }
   }
-  for (const Step* step : std::span(group).subspan(1)) {
-    if (!std::ranges::all_of(readers_[output_of(*step)], is_inside)) return std::nullopt;
+  std::vector<Step*> enclosed{&last};
+  for (Step* step : std::span(group).subspan(1)) {
+    const ValueId source = input_of(*step, 0);
+    if (std::ranges::all_of(readers_[output_of(*step)], is_inside)) {
+      enclosed.push_back(step);
+    } else if (!step->node->is("DequantizeLinear") || std::ranges::count(inputs, source) == 0) {
+      return std::nullopt;
+    }
   }
-  return group;
+  return enclosed;
+}
+
+void Rewriter::remove(Step& step) {
+  for_each_read(*step.node, [&](ValueId input) { readers_[input].erase(&step); });
+  producers_[output_of(step)] = nullptr;
+  step = {};
+}
+
+void Rewriter::fold(Step& step) {
+  const std::vector<const Fact*> inputs = program_.input_facts(*step.node);
+  if (!std::ranges::all_of(inputs, [](const Fact* input) { return input == nullptr || input->constant; })) return;
+  Fact& output = program_.facts[output_of(step)];
+  output = Fact::of(evaluate(*step.row, *step.node, inputs, {&output, 1})[0]);
+  remove(step);
 }
 
 bool Rewriter::replace(Step& last, Node node, std::optional<Implementation> implementation) {
@@ -79,7 +106,8 @@ bool Rewriter::replace(Step& last, Node node, std::optional<Implementation> impl
   Step fused{.node = &program_.made_nodes.emplace_back(std::move(node))};
   const std::string_view name = fused.node->op_type;
   if (implementation) {
-    auto& [shape, make, aliasing] = *implementation;
+    auto& [shape, make, aliasing, pixel_inputs] = *implementation;
+    fused.pixel_inputs = pixel_inputs;
     fused.op = &program_.made_operators.emplace_back(Operator{kOnnx, name, 1, {0, Arity::kAny}, 1, std::move(shape)});
     fused.row = &program_.made_kernels.emplace_back(KernelRow{kOnnx, name, std::move(make), aliasing});
   } else {
@@ -88,10 +116,8 @@ bool Rewriter::replace(Step& last, Node node, std::optional<Implementation> impl
   }
   fusable_[fused.node->id] = !implementation;
   for (Step* step : *group) {
-    for_each_read(*step->node, [&](ValueId input) { readers_[input].erase(step); });
     fused.sources.insert(fused.sources.end(), step->sources.begin(), step->sources.end());
-    producers_[output_of(*step)] = nullptr;
-    *step = {};
+    remove(*step);
   }
   std::ranges::sort(fused.sources);
   last = std::move(fused);
@@ -108,12 +134,6 @@ Node Rewriter::node_like(const Step& principal, std::string_view op_type, std::v
   node.inputs = std::move(inputs);
   node.outputs = last.node->outputs;
   return node;
-}
-
-AttributeProto& Rewriter::add_attribute(Node& node, std::string_view name) {
-  std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
-  node.attributes.push_back({name, &program_.made_attributes.emplace_back()});
-  return program_.made_attributes.back();
 }
 
 }  // namespace onnxscope

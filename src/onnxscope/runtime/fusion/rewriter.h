@@ -21,11 +21,14 @@ class Rewriter {
     ShapeRule shape;
     std::function<Kernel(KernelSetup&)> make;
     Aliasing aliasing = Aliasing::kNone;
+    uint32_t pixel_inputs = 0;  // see Step. The rule is still written for channels that come first
   };
 
   explicit Rewriter(Program& program);
 
-  // A standard operator of opset 7 or later, when broadcasting became NumPy's, with one output and sound attributes.
+  const Graph& graph() const { return *program_.graph; }
+  // A standard operator of opset 7 or later, when broadcasting became NumPy's, or a QLinear one, with one output and
+  // sound attributes.
   bool is_fusable(const Step& step) const { return step.node != nullptr && fusable_[step.node->id]; }
 
   const Fact& fact(ValueId value) const { return program_.facts[value]; }
@@ -42,12 +45,15 @@ class Rewriter {
   Step* sole_reader(ValueId value) const;  // in the value's own block
 
   // Replaces `last`, and every step between it and the node's inputs. Does nothing, and says so, where anything
-  // else reads what those steps compute.
+  // else reads what those steps compute. Only a DequantizeLinear may be shared: it stays until its last reader is
+  // fused.
   bool replace(Step& last, Node node, std::optional<Implementation> implementation = std::nullopt);
+  // Computes a step now, if all its inputs are constants.
+  void fold(Step& step);
 
   // A node to stand for the group that ends at `last`, with the id and the name of its principal step.
   static Node node_like(const Step& principal, std::string_view op_type, std::vector<ValueId> inputs, const Step& last);
-  AttributeProto& add_attribute(Node& node, std::string_view name);
+  AttributeProto& add_attribute(Node& node, std::string_view name) { return program_.set_attribute(node, name); }
 
  private:
   class View final : public GraphView {
@@ -67,6 +73,7 @@ class Rewriter {
   };
 
   std::optional<std::vector<Step*>> enclosed_steps(Step& last, std::span<const ValueId> inputs) const;
+  void remove(Step& step);
 
   Program& program_;
   View view_{*this};
