@@ -109,7 +109,7 @@ def types_of_products(model, folder, engine="onnxruntime", **options):
     [
         ({}, ("QLinearMatMul", "uint8")),
         ({"opt_level": "disable"}, ("MatMul", "float32")),
-        ({"engine": "builtin"}, ("MatMul", "float32")),
+        ({"engine": "builtin"}, ("QLinearMatMul", "int8")),
     ],
 )
 def test_a_quantised_group_has_the_type_that_the_engine_chose(tmp_path, options, expected):
@@ -125,7 +125,7 @@ def test_block_quantised_products_by_their_accuracy_level(tmp_path, level, dtype
     text = f"(float[1,32] x) => (float[1,8] y) {{ y = com.microsoft.MatMulNBits<{attributes}>(x, w, scales) }}"
     model = write_model(tmp_path / "m.onnx", text, w=ones(8, 1, 16, dtype="u1"), scales=ones(8))
     assert types_of_products(model, tmp_path) == {("MatMulNBits", dtype)}
-    assert types_of_products(model, tmp_path, "builtin") == {("MatMulNBits", "float32")}
+    assert types_of_products(model, tmp_path, "builtin") == {("MatMulNBits", dtype)}
 
 
 def test_float16_that_is_computed_in_float32(tmp_path):

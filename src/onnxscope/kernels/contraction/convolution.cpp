@@ -42,7 +42,7 @@ class FloatConvolution {
     c.activation = fused_.activation;
 
     if (x.size() == 0) return convolve_nothing(c, y);
-    if (geometry_.is_transposed()) return simd::convolve_transposed(c);
+    if (geometry_.is_transposed()) return simd::convolve_transposed(c, *plan->layout);
     const int tile = weights_ ? simd::winograd_tile(c) : 0;
     if (tile == 0) return simd::convolve(c, *plan->layout);
     call.executed_macs = winograd_filter(c, tile).convolve(c);
@@ -171,7 +171,7 @@ std::shared_ptr<const ConvolutionGeometry::Plan> ConvolutionGeometry::plan(const
   return plans_.get(x.shape(), weights.shape(), [&] {
     const Dims input = spatial_dims(x.shape()), taps = spatial_dims(weights.shape());
     Plan made{groups_, sliding_axes(transposed_ ? window_.slide_transposed(input, taps) : window_.slide(input, taps))};
-    if (!transposed_ && weights.size() > 0) made.layout.emplace(made.axes);
+    if (weights.size() > 0 && x.size() > 0) made.layout.emplace(made.axes);
     return made;
   });
 }

@@ -8,7 +8,7 @@
 
 namespace onnxscope {
 
-// The geometry of a convolution node, for float and integer kernels alike.
+// The geometry of a convolution node.
 class ConvolutionGeometry {
  public:
   struct Plan {
@@ -16,7 +16,7 @@ class ConvolutionGeometry {
 
     int64_t groups;
     std::vector<simd::SlidingAxis> axes;
-    std::optional<simd::PaddedLayout> layout;  // unless it is transposed
+    std::optional<simd::PaddedLayout> layout;  // unless an operand is empty
   };
 
   ConvolutionGeometry(const Attributes& attributes, bool transposed);

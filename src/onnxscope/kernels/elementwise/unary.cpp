@@ -54,7 +54,7 @@ constexpr UnaryFunction kUnaryFunctions[] = {
     {"Neg", [](double x, C) { return -x; }, Unary::kNeg, {}, {}, [](int64_t x, bool) { return kMinus(int64_t{}, x); }},
     {"Relu", [](double x, C) { return std::max(x, 0.0); }, Unary::kRelu, {}, {},
      [](int64_t x, bool is_unsigned) { return x < 0 && !is_unsigned ? 0 : x; }},
-    {"Sign", [](double x, C) { return x > 0 ? 1 : x < 0 ? -1 : x; }},
+    {"Sign", [](double x, C) { return x > 0 ? 1 : x < 0 ? -1 : x; }, Unary::kSign},
     {"Acos", plain<::acos>}, {"Acosh", plain<::acosh>}, {"Asin", plain<::asin>}, {"Asinh", plain<::asinh>},
     {"Atan", plain<::atan>}, {"Atanh", plain<::atanh>}, {"Cosh", plain<::cosh>}, {"Sinh", plain<::sinh>},
     {"Tan", plain<::tan>}, {"Expm1", plain<::expm1>}, {"Log1p", plain<::log1p>},

@@ -1,6 +1,7 @@
 #include "onnxscope/kernels/reduction/pooling.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -33,6 +34,12 @@ int64_t to_column_major(int64_t index, simd::SlidingAxes axes) {
   for (auto axis = axes.rbegin(); axis != axes.rend(); index /= axis->input, ++axis)
     result = result * axis->input + index % axis->input;
   return result;
+}
+
+bool pays_to_fold_rows_first(const simd::PaddedLayout& layout) {
+  const simd::SlidingAxis& down = layout.first_axis;
+  return layout.rank == 2 && layout.input_size > 0 && layout.tap_lists.ends.empty() && down.dilation == 1 &&
+         down.taps > (down.stride == 1 ? 3 : 1);
 }
 
 class Pool {
@@ -71,7 +78,8 @@ class Pool {
                                   .y = y.mutable_data<float>(),
                                   .planes = x.dim(0) * x.dim(1),
                                   .weights = kind_ == PoolKind::kMax ? nullptr : plan->ones.data(),
-                                  .factors = plan->shares.data()});
+                                  .factors = plan->shares.data(),
+                                  .down = plan->down ? &*plan->down : nullptr});
     }
   }
 
@@ -80,6 +88,7 @@ class Pool {
     std::vector<simd::SlidingAxis> axes;
     bool whole_plane = false;
     std::optional<simd::PaddedLayout> layout;  // unless the padding dwarfs the data, or the sums are long
+    std::optional<simd::SlidingAxis> down;     // where the rows are folded first
     std::vector<float> ones;
     std::vector<double> counts{1};  // an average's divisor, for each place in an output plane
     std::vector<float> shares;      // their reciprocals
@@ -105,6 +114,10 @@ class Pool {
     const bool would_drift = kind_ == PoolKind::kAverage && taps > kMostFloatTaps;
     if (plan.whole_plane || would_drift || padded > 8 * data + 4096) return plan;
     plan.layout.emplace(plan.axes);
+    if (pays_to_fold_rows_first(*plan.layout)) {
+      plan.down = plan.axes[0];
+      plan.layout.emplace(std::array{simd::SlidingAxis{plan.down->output, plan.down->output}, plan.axes[1]});
+    }
     plan.ones.assign(plan.layout->tap_offsets.size(), 1);
     for (const double count : plan.counts) plan.shares.push_back(static_cast<float>(1 / count));
     return plan;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "onnxscope/base/checked.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/real_kernel.h"
 #include "onnxscope/kernels/simd/rows.h"
@@ -35,10 +36,27 @@ Kernel make_double_softmax(KernelSetup& setup) {
   };
 }
 
+// False for long lines, and for a few, which are faster one by one.
+bool softmax_across_lines(const KernelCall& call, const AxisSplit& split) {
+  constexpr int64_t kLongest = 48, kFewest = 8, kLinesAtOnce = 128;
+  const bool contiguous = split.inner == 1;
+  const int64_t runs = contiguous ? 1 : split.outer, lines = contiguous ? split.outer : split.inner;
+  if (split.extent > kLongest || lines < kFewest) return false;
+  const int64_t blocks = ceil_div(lines, kLinesAtOnce);
+  for_each_row("softmax", runs * blocks, 2 * split.extent * std::min(lines, kLinesAtOnce), [&](int64_t block) {
+    const int64_t line = block % blocks * kLinesAtOnce;
+    const int64_t start = contiguous ? line * split.extent : block / blocks * split.extent * split.inner + line;
+    simd::softmax_across(input_floats(call, 0) + start, output_floats(call, 0) + start, split.extent, split.inner,
+                         std::min(kLinesAtOnce, lines - line));
+  });
+  return true;
+}
+
 KernelRow softmax_row(std::string_view name, void (*function)(const float*, float*, int64_t)) {
   const auto make = [function](KernelSetup& setup) -> Kernel {
     return [function, attributes = SoftmaxAttributes(setup.attributes(), setup.opset())](KernelCall& call) {
       const auto [first, last] = softmax_axes(attributes, call.input(0));
+      if (function == simd::softmax && softmax_across_lines(call, {call.input(0).shape(), first, last})) return;
       map_lines("softmax", call, first, last, function);
     };
   };

@@ -42,39 +42,20 @@ void convolve_pointwise(const Convolution& c) {
   });
 }
 
-// A few images at a time, so that the padded copy stays near the caches.
-void convolve_patches(const Convolution& c, const PaddedLayout& layout) {
-  constexpr int64_t kFloatsAtOnce = 256 * 1024;
-  const int64_t x_size = c.groups * c.inputs * volume(c.axes, &SlidingAxis::input);
-  const int64_t y_size = c.groups * c.outputs * volume(c.axes, &SlidingAxis::output);
-  const int64_t at_once = ceil_div(kFloatsAtOnce, x_size);
-  for (int64_t image = 0; image < c.batch; image += at_once) {
-    Convolution some = c;
-    some.batch = std::min(at_once, c.batch - image);
-    some.x += image * x_size;
-    some.y += image * y_size;
-    some.residual = advance(c.residual, image * y_size);
-    const PatchSource source(some, layout);
-    gemm_batch(some.batch * c.groups, [&](int64_t i) {
-      Gemm product = product_of_group(some, i);
-      product.b = source.patches(i);
-      return product;
-    });
-  }
-}
+// The padded input of a convolution, from which the patches of each image and group are read.
+class PatchSource {
+ public:
+  // Borrows the thread's working memory: one may live on a thread at a time.
+  PatchSource(const Convolution& c, const PaddedLayout& layout);
 
-// Adds each tap's share, a plane laid out like the convolution's input, to the places that it reaches.
-void scatter_taps(SlidingAxes axes, const float* shares, float* y) {
-  const int64_t places = volume(axes, &SlidingAxis::output), stride = axes.back().stride;
-  for_each_tap_run(axes, [&](const TapRun& run) {
-    const float* from = shares + run.tap * places + run.output;
-    float* to = y + run.input;
-    if (stride == 1) return binary(Binary::kAdd, to, from, to, run.count);
-    for (int64_t i = 0; i < run.count; ++i) to[i * stride] += from[i];
-  });
-}
+  Patches patches(int64_t image_and_group) const;
 
-}  // namespace
+ private:
+  const PaddedLayout& layout_;
+  int64_t group_size_;
+  float* padded_;
+  int64_t* row_offsets_;
+};
 
 PatchSource::PatchSource(const Convolution& c, const PaddedLayout& layout)
     : layout_(layout), group_size_(checked_mul(c.inputs, layout_.size)) {
@@ -96,6 +77,29 @@ Patches PatchSource::patches(int64_t image_and_group) const {
 
 bool is_depthwise(const Convolution& c) { return c.inputs == 1 && c.outputs <= 4; }
 
+// A few images at a time, so that the padded copy stays near the caches.
+void convolve_patches(const Convolution& c, const PaddedLayout& layout) {
+  constexpr int64_t kFloatsAtOnce = 256 * 1024;
+  const int64_t x_size = c.groups * c.inputs * volume(c.axes, &SlidingAxis::input);
+  const int64_t y_size = c.groups * c.outputs * volume(c.axes, &SlidingAxis::output);
+  const int64_t at_once = ceil_div(kFloatsAtOnce, x_size);
+  for (int64_t image = 0; image < c.batch; image += at_once) {
+    Convolution some = c;
+    some.batch = std::min(at_once, c.batch - image);
+    some.x += image * x_size;
+    some.y += image * y_size;
+    some.residual = advance(c.residual, image * y_size);
+    const PatchSource source(some, layout);
+    gemm_batch(some.batch * c.groups, [&](int64_t i) {
+      Gemm product = product_of_group(some, i);
+      product.b = source.patches(i);
+      return product;
+    });
+  }
+}
+
+}  // namespace
+
 void convolve(const Convolution& c, const PaddedLayout& layout) {
   if (is_depthwise(c)) {
     slide(layout, {.x = c.x,
@@ -115,7 +119,7 @@ void convolve(const Convolution& c, const PaddedLayout& layout) {
   }
 }
 
-void convolve_transposed(const Convolution& c) {
+void convolve_transposed(const Convolution& c, const PaddedLayout& layout) {
   constexpr int64_t kRowsAtOnce = 48;
   const int64_t taps = volume(c.axes, &SlidingAxis::taps);
   const int64_t x_size = volume(c.axes, &SlidingAxis::output), y_size = volume(c.axes, &SlidingAxis::input);
@@ -134,8 +138,7 @@ void convolve_transposed(const Convolution& c) {
       for (int64_t j = 0; j < channels; ++j) {
         const int64_t start = (image_and_group * c.outputs + first + j) * y_size;
         float* y = c.y + start;
-        std::fill_n(y, y_size, 0.F);
-        scatter_taps(c.axes, shares + j * taps * x_size, y);
+        scatter_taps(layout, shares + j * taps * x_size, y);
         const int64_t channel = group * c.outputs + first + j;
         scale_shift(y, c.scale ? c.scale[channel] : 1, c.bias ? c.bias[channel] : 0, y, y_size);
         if (c.residual) binary(Binary::kAdd, y, c.residual + start, y, y_size);

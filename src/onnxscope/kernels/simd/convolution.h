@@ -25,25 +25,9 @@ struct Convolution {
 
 // One product per image and group, or a stencil where each group has one input.
 void convolve(const Convolution& convolution, const PaddedLayout& layout);
-bool is_depthwise(const Convolution& convolution);
-
-// The padded input of a convolution, from which the patches of each image and group are read.
-class PatchSource {
- public:
-  // Borrows the thread's working memory: one may live on a thread at a time.
-  PatchSource(const Convolution& convolution, const PaddedLayout& layout);
-
-  Patches patches(int64_t image_and_group) const;
-
- private:
-  const PaddedLayout& layout_;
-  int64_t group_size_;
-  float* padded_;
-  int64_t* row_offsets_;
-};
 
 // The adjoint of convolve(): x lies along the axes' outputs, y along their inputs, and a group's weights are
 // [inputs, outputs, taps].
-void convolve_transposed(const Convolution& convolution);
+void convolve_transposed(const Convolution& convolution, const PaddedLayout& layout);
 
 }  // namespace onnxscope::simd

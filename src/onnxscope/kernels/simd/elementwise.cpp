@@ -76,6 +76,7 @@ void unary(Activation function, const float* from, float* to, int64_t size) {
     case Unary::kSqrt: return ONNXSCOPE_MAP(hn::Sqrt(x));
     case Unary::kAbs: return ONNXSCOPE_MAP(hn::Abs(x));
     case Unary::kNeg: return ONNXSCOPE_MAP(hn::Neg(x));
+    case Unary::kSign: return ONNXSCOPE_MAP(hn::IfThenElse(hn::Abs(x) > zero, hn::CopySignToAbs(one, x), x));
     case Unary::kReciprocal: return ONNXSCOPE_MAP(one / x);
     case Unary::kFloor: return ONNXSCOPE_MAP(hn::Floor(x));
     case Unary::kCeil: return ONNXSCOPE_MAP(hn::Ceil(x));

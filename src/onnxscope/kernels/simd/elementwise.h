@@ -24,6 +24,7 @@ enum class Unary : uint8_t {
   kSqrt,
   kAbs,
   kNeg,
+  kSign,
   kReciprocal,
   kFloor,
   kCeil,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnxscope/base/checked.h"
+#include "onnxscope/base/os/processor.h"
 #include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/kernels/simd/gemm_block.h"
 #include "onnxscope/kernels/simd/rows.h"
@@ -13,11 +14,13 @@
 namespace onnxscope::simd {
 namespace {
 
-constexpr int64_t kBlockFloats = 36 * 1024;
 constexpr int64_t kTransposedRows = 16 * kTileRows;
 constexpr int64_t kVectorColumns = 4096;
 constexpr int64_t kVectorDepth = 4096;
 constexpr int64_t kMacsPerThread = 128 * 1024;
+
+// Read before main, since a static in a function could be locked when another thread forks.
+const std::vector<int64_t> kCacheSizes = cache_sizes();
 
 // A thin product is bound by reading its operands, and takes as long as one of a few more rows.
 int64_t work_of(int64_t m, int64_t n, int64_t k) { return checked_mul((m + 3) * (n + 3), k + 1); }
@@ -152,8 +155,14 @@ int64_t piece_size(int64_t size, int64_t most, int64_t multiple) {
   return size == 0 ? multiple : round_up(ceil_div(size, ceil_div(size, most)), multiple);
 }
 
+// The block shares that cache with the next one, which is being fetched, and with the rows of a and c that pass by.
+int64_t block_floats() {
+  constexpr int64_t kLeastBytes = 144 * 1024, kMostBytes = 512 * 1024;
+  return std::clamp(kCacheSizes.size() > 1 ? kCacheSizes[1] / 4 : 0, kLeastBytes, kMostBytes) / 4;
+}
+
 int64_t block_width(int64_t columns, int64_t depth) {
-  return piece_size(columns, ceil_div(kBlockFloats, std::max<int64_t>(depth, 32)), panel_width());
+  return piece_size(columns, ceil_div(block_floats(), std::max<int64_t>(depth, 32)), panel_width());
 }
 
 Window share_of(int64_t m, int64_t n, int64_t part, int64_t parts) {

@@ -18,7 +18,9 @@ int64_t panel_width();
 // The size of the fewest equal pieces, none larger than about `most`.
 int64_t piece_size(int64_t size, int64_t most, int64_t multiple = 1);
 
-// How many columns of this depth to take at once, for their panels to stay in the second-level cache.
+// The size of a block of panels that stays in this machine's second-level cache, and how many columns of a depth that
+// is.
+int64_t block_floats();
 int64_t block_width(int64_t columns, int64_t depth);
 
 struct Window {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "onnxscope/kernels/simd/elementwise.h"
+#include "onnxscope/kernels/simd/scratch.h"
 #include "onnxscope/kernels/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -11,6 +12,7 @@
 #include <hwy/foreach_target.h>
 
 #include "onnxscope/kernels/simd/math-inl.h"
+#include "onnxscope/kernels/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
@@ -36,6 +38,19 @@ HWY_INLINE float sum_terms(int64_t size, const Term& term) {
 
 HWY_INLINE Floats first_lanes(Floats vector, int64_t count, float others) {
   return count == kLanes ? vector : hn::IfThenElse(hn::FirstN(kFloats, count), vector, splat(others));
+}
+
+// A NaN that the maximum drops still reaches the total.
+HWY_INLINE void softmax_of_lanes(const float* x, float* y, int64_t size, int64_t stride, int64_t count) {
+  Floats maximum = splat(-kInfinity), total = splat(0);
+  for (int64_t i = 0; i < size; ++i) maximum = hn::Max(maximum, load(x + i * stride, count));
+  for (int64_t i = 0; i < size; ++i) {
+    const Floats power = exp_of_negative(load(x + i * stride, count) - maximum);
+    store(power, y + i * stride, count);
+    total += power;
+  }
+  const Floats factor = splat(1) / total;
+  for (int64_t i = 0; i < size; ++i) store(load(y + i * stride, count) * factor, y + i * stride, count);
 }
 
 }  // namespace
@@ -93,6 +108,17 @@ float exp_below(const float* x, float maximum, float* y, int64_t size) {
   });
 }
 
+void softmax_across(const float* x, float* y, int64_t size, int64_t inner, int64_t lines) {
+  thread_local Scratch scratch;
+  auto* upright = scratch.get<float>(size * kLanes);
+  for_vectors(lines, [&](int64_t line, int64_t count) ONNXSCOPE_LAMBDA {
+    if (inner > 1) return softmax_of_lanes(x + line, y + line, size, inner, count);
+    transpose(x + line * size, size, count, size, upright, kLanes);
+    softmax_of_lanes(upright, upright, size, kLanes, count);
+    transpose(upright, kLanes, size, count, y + line * size, size);
+  });
+}
+
 void normalize(const float* x, float mean, float factor, const float* scale, const float* bias, float* y,
                int64_t size) {
   for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
@@ -122,6 +148,7 @@ HWY_EXPORT(moments);
 HWY_EXPORT(accumulate);
 HWY_EXPORT(extremes);
 HWY_EXPORT(exp_below);
+HWY_EXPORT(softmax_across);
 HWY_EXPORT(normalize);
 HWY_EXPORT(fill_unless);
 
@@ -150,6 +177,10 @@ void fill_unless(const uint8_t* keep, float fill, float* x, int64_t size) {
 void softmax(const float* x, float* y, int64_t size) {
   const float total = exp_below(x, extremes(x, size).max, y, size);
   binary_right_scalar(Binary::kMul, y, 1 / total, y, size);
+}
+
+void softmax_across(const float* x, float* y, int64_t size, int64_t inner, int64_t lines) {
+  HWY_DYNAMIC_DISPATCH(softmax_across)(x, y, size, inner, lines);
 }
 
 void log_softmax(const float* x, float* y, int64_t size) {

@@ -32,6 +32,9 @@ float exp_below(const float* x, float maximum, float* y, int64_t size);
 void fill_unless(const uint8_t* keep, float fill, float* x, int64_t size);
 
 void softmax(const float* x, float* y, int64_t size);
+// Of several lines at once, a lane each, which suits lines that are short or not contiguous. Their elements are `inner`
+// apart. Where that is 1 the lines follow each other, and otherwise they lie side by side.
+void softmax_across(const float* x, float* y, int64_t size, int64_t inner, int64_t lines);
 void log_softmax(const float* x, float* y, int64_t size);
 
 // y = (x - mean) * factor * scale + bias, where `scale` and `bias` are rows too, or null.

@@ -1,6 +1,7 @@
 #include "onnxscope/kernels/simd/sliding.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "onnxscope/base/checked.h"
@@ -65,6 +66,31 @@ int64_t volume(SlidingAxes axes, int64_t SlidingAxis::*size) {
 
 void for_each_tap_run(SlidingAxes axes, FunctionRef<void(const TapRun&)> visit) { visit_tap_runs(axes, {}, visit); }
 
+TapLists::TapLists(SlidingAxes axes) {
+  constexpr int64_t kLargestPlane = 256, kMostTaps = 256;
+  const int64_t outputs = volume(axes, &SlidingAxis::output), taps = volume(axes, &SlidingAxis::taps);
+  if (std::max(volume(axes, &SlidingAxis::input), outputs) > kLargestPlane || taps > kMostTaps ||
+      2 * axes.back().output > kWidestVector)
+    return;
+  ends.resize(outputs);
+  int64_t end_tap = 0;
+  first_tap = taps;
+  for_each_tap_run(axes, [&](const TapRun& run) {
+    first_tap = std::min(first_tap, run.tap);
+    end_tap = std::max(end_tap, run.tap + 1);
+    for (int64_t i = 0; i < run.count; ++i) ++ends[run.output + i];
+  });
+  used_taps = std::max<int64_t>(end_tap - first_tap, 0);
+  terms.resize(std::reduce(ends.begin(), ends.end()));
+  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), 0);
+  for_each_tap_run(axes, [&](const TapRun& run) {
+    for (int64_t i = 0; i < run.count; ++i) {
+      terms[ends[run.output + i]++] = {static_cast<int32_t>(run.input + i * axes.back().stride),
+                                       static_cast<int32_t>(run.tap - first_tap)};
+    }
+  });
+}
+
 PaddedLayout::PaddedLayout(SlidingAxes axes)
     : first_axis(axes.front()),
       rank(std::ssize(axes)),
@@ -72,7 +98,8 @@ PaddedLayout::PaddedLayout(SlidingAxes axes)
       output_size(volume(axes, &SlidingAxis::output)),
       line_length(axes.back().output),
       copy_step(axes.back().stride),
-      line_offsets{0} {
+      line_offsets{0},
+      tap_lists(axes) {
   const SlidingAxis& last = axes.back();
   const int64_t reach = checked_mul(last.taps - 1, last.dilation);
   const int64_t phases = std::min(last.stride, reach + 1), phase_length = last.output + reach / last.stride;

@@ -36,6 +36,19 @@ struct TapRun {
 // Visits every pair of a tap and an output that does not fall on padding. Each output meets its taps in order.
 void for_each_tap_run(SlidingAxes axes, FunctionRef<void(const TapRun&)> visit);
 
+// For each output in turn, the inputs under its window and the taps that meet them. Empty unless the planes are small.
+struct TapLists {
+  struct Term {
+    int32_t input, tap;  // counted from `first_tap`
+  };
+
+  explicit TapLists(SlidingAxes axes);
+
+  std::vector<Term> terms;
+  std::vector<int32_t> ends;  // of each output's terms
+  int64_t first_tap = 0, used_taps = 0;
+};
+
 // A padded copy of a plane, with each row dealt out into one phase per step of the stride. There, neighbouring outputs
 // read neighbouring elements: output i of a line finds its tap at line_offsets[line] + tap_offsets[tap] + i.
 struct PaddedLayout {
@@ -52,6 +65,7 @@ struct PaddedLayout {
   int64_t copy_step;  // between the inputs of one Copy
   std::vector<int64_t> tap_offsets, line_offsets;
   std::vector<Copy> copies;  // in rising order of `to`
+  TapLists tap_lists;
 };
 
 }  // namespace onnxscope::simd

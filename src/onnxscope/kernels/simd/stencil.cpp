@@ -4,6 +4,7 @@
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/kernels/simd/scratch.h"
+#include "onnxscope/kernels/simd/small_stencil.h"
 #include "onnxscope/kernels/simd/targets.h"
 #include "onnxscope/parallel/parallel_for.h"
 
@@ -21,12 +22,14 @@ namespace {
 template <int kStep>
 HWY_INLINE Floats load_spaced(const float* x, const float* limit) {
   const int64_t room = limit - x;
-  const Floats lower = load(x, std::min(room, kLanes));
 #if HWY_TARGET != HWY_SCALAR
-  if (kStep == 2)
-    return hn::ConcatEven(kFloats, room > kLanes ? load(x + kLanes, std::min(room - kLanes, kLanes)) : lower, lower);
+  if constexpr (kStep > 1) {
+    constexpr int64_t kHalf = kStep / 2 * kLanes;
+    const Floats lower = load_spaced<kStep / 2>(x, limit);
+    return hn::ConcatEven(kFloats, room > kHalf ? load_spaced<kStep / 2>(x + kHalf, limit) : lower, lower);
+  }
 #endif
-  return lower;
+  return load(x, std::min(room, kLanes));
 }
 
 HWY_INLINE void fill(float* y, int64_t begin, int64_t end, Floats value) {
@@ -155,7 +158,28 @@ void fold_windows(const PaddedLayout& layout, const float* padded, const Folder&
   fold_taps(layout, padded, folder, y);
 }
 
+template <class Folder>
+HWY_INLINE void fold_down_with(const SlidingAxis& down, int64_t width, const float* x, int64_t planes, float* y) {
+  for (const float* end = x + planes * down.input * width; x < end; x += down.input * width) {
+    for (int64_t top = -down.pad, row = 0; row < down.output; ++row, top += down.stride, y += width) {
+      const int64_t first = std::max<int64_t>(top, 0), last = std::min(top + down.taps, down.input);
+      for_vectors(width, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+        Floats value = Folder::start();
+        for (int64_t r = first; r < last; ++r) value = Folder::fold(value, load(x + r * width + i, count), splat(1));
+        store(value, y + i);
+      });
+    }
+  }
+}
+
 }  // namespace
+
+// It may write a vector past the last plane.
+void fold_down(const Stencil& stencil, int64_t width, int64_t first, int64_t planes, float* y) {
+  const float* x = stencil.x + first * stencil.down->input * width;
+  stencil.weights ? fold_down_with<WeightedSum>(*stencil.down, width, x, planes, y)
+                  : fold_down_with<Maximum>(*stencil.down, width, x, planes, y);
+}
 
 void pad_planes(const PaddedLayout& layout, const float* x, int64_t planes, float padding, float* padded) {
   const int64_t step = layout.copy_step;
@@ -165,12 +189,26 @@ void pad_planes(const PaddedLayout& layout, const float* x, int64_t planes, floa
       pad_plane<1>(layout, x, limit, splat(padding), padded);
     } else if (step == 2) {
       pad_plane<2>(layout, x, limit, splat(padding), padded);
+    } else if (step == 4) {
+      pad_plane<4>(layout, x, limit, splat(padding), padded);
     } else {
       fill(padded, 0, layout.size - kLanes, splat(padding));
       store(splat(padding), padded + layout.size - kLanes);
       for (const auto [from, to, size] : layout.copies) {
         for (int64_t i = 0; i < size; ++i) padded[to + i] = x[from + i * step];
       }
+    }
+  }
+}
+
+void spread_taps(const PaddedLayout& layout, const float* shares, float* padded) {
+  for (const int64_t tap : layout.tap_offsets) {
+    for (const int64_t line : layout.line_offsets) {
+      float* sums = padded + line + tap;
+      for_vectors(layout.line_length, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+        store(load(sums + i, count) + load(shares + i, count), sums + i, count);
+      });
+      shares += layout.line_length;
     }
   }
 }
@@ -197,24 +235,43 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onnxscope::simd {
 
+HWY_EXPORT(fold_down);
 HWY_EXPORT(pad_planes);
+HWY_EXPORT(spread_taps);
 HWY_EXPORT(slide_plane);
+
+void scatter_taps(const PaddedLayout& layout, const float* shares, float* plane) {
+  thread_local Scratch scratch;
+  auto* padded = scratch.get<float>(layout.size);
+  std::fill_n(padded, layout.size, 0.F);
+  HWY_DYNAMIC_DISPATCH(spread_taps)(layout, shares, padded);
+  std::fill_n(plane, layout.input_size, 0.F);
+  for (const auto [from, to, count] : layout.copies) {
+    for (int64_t i = 0; i < count; ++i) plane[from + i * layout.copy_step] = padded[to + i];
+  }
+}
 
 void pad_planes(const PaddedLayout& layout, const float* x, int64_t planes, float padding, float* padded) {
   HWY_DYNAMIC_DISPATCH(pad_planes)(layout, x, planes, padding, padded);
 }
 
 void slide(const PaddedLayout& layout, const Stencil& stencil) {
+  if (suits_small_stencil(layout, stencil)) return slide_across_planes(layout, stencil);
   constexpr int64_t kFloatsAtOnce = 2048, kTapsPerThread = 64 * 1024;
   const float padding = stencil.weights ? 0 : -std::numeric_limits<float>::infinity();
   const int64_t at_once = ceil_div(kFloatsAtOnce, layout.size);
-  const int64_t grain = ceil_div(kTapsPerThread, layout.output_size * layout.tap_offsets.size());
+  const int64_t grain = ceil_div(kTapsPerThread, layout.output_size * layout.tap_offsets.size() *
+                                                     (stencil.down != nullptr ? stencil.down->taps : 1));
   parallel_for("stencil", stencil.planes, grain, [&](int64_t begin, int64_t end) {
-    thread_local Scratch scratch;
+    thread_local Scratch scratch, of_rows;
     auto* padded = scratch.get<float>(at_once * layout.size);
+    auto* folded = of_rows.get<float>(stencil.down != nullptr ? at_once * layout.input_size : 0);
     for (int64_t first = begin; first < end; first += at_once) {
       const int64_t planes = std::min(at_once, end - first);
-      pad_planes(layout, stencil.x + first * layout.input_size, planes, padding, padded);
+      if (stencil.down != nullptr)
+        HWY_DYNAMIC_DISPATCH(fold_down)(stencil, layout.input_size / stencil.down->output, first, planes, folded);
+      pad_planes(layout, stencil.down != nullptr ? folded : stencil.x + first * layout.input_size, planes, padding,
+                 padded);
       for (int64_t plane = 0; plane < planes; ++plane) {
         for (int64_t copy = 0; copy < stencil.multiplier; ++copy) {
           HWY_DYNAMIC_DISPATCH(slide_plane)

@@ -15,19 +15,27 @@ namespace {
 constexpr int64_t kSkew = 16;
 
 int64_t points_in(int tile) { return (tile + 2) * (tile + 2); }
-int64_t padded_channels(int64_t channels) { return round_up(channels, std::max(kStripChannels, panel_width())); }
+int64_t padded_channels(int64_t channels) { return round_up(channels, kStripChannels); }
+int64_t packed_columns(int64_t channels) { return round_up(padded_channels(channels), panel_width()); }
 
 int64_t tile_count(const Convolution& c, int tile) {
   return c.batch * ceil_div(c.axes[0].output, tile) * ceil_div(c.axes[1].output, tile);
 }
 
-// In the time of one multiply-add, as measured on AVX2.
+// These two count in the time of one multiply-add, and were fitted on AVX2 and AVX-512. Wider vectors speed up
+// multiplying more than moving, and a layer whose weights are few finds them in a cache.
 double winograd_cost(const Convolution& c, int tile) {
-  constexpr double kPerWeightFetched = 14, kPerPointTransformed = 20;
   const auto tiles = static_cast<double>(tile_count(c, tile));
-  const int64_t outputs = padded_channels(c.outputs);
-  return points_in(tile) * ((tiles + kPerWeightFetched) * c.inputs * outputs +
-                            kPerPointTransformed * tiles * (padded_channels(c.inputs) + outputs));
+  const int64_t outputs = padded_channels(c.outputs), weights = points_in(tile) * c.inputs * outputs;
+  const double per_weight_fetched = weights <= 8 * block_floats() ? 6 : 14;
+  const double per_point_transformed = 14 + 0.75 * static_cast<double>(lanes());
+  return (tiles + per_weight_fetched) * weights +
+         per_point_transformed * points_in(tile) * tiles * (padded_channels(c.inputs) + outputs);
+}
+
+double plain_cost(const Convolution& c) {
+  const double per_element_packed = 0.5 * static_cast<double>(lanes());
+  return 9.0 * c.batch * volume(c.axes, &SlidingAxis::output) * c.inputs * (c.outputs + per_element_packed);
 }
 
 // A run of tiles, taken through the input transform, the products and the output transform while it is in cache.
@@ -56,7 +64,7 @@ class TileRun {
                       .panels = panels + column * depth,
                       .c = outputs_.data + point * outputs_.point_stride + column,
                       .c_stride = outputs_.tile_stride,
-                      .upcoming = panels + (column + taken) * depth});
+                      .upcoming = panels + (column + round_up(taken, panel_width())) * depth});
     }
   }
 
@@ -99,17 +107,16 @@ int winograd_tile(const Convolution& c) {
   const auto suits = [](const SlidingAxis& axis) { return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1; };
   if (c.groups != 1 || c.axes.size() != 2 || !suits(c.axes[0]) || !suits(c.axes[1])) return 0;
   const int tile = winograd_cost(c, 2) < winograd_cost(c, 4) ? 2 : 4;
-  const double plain_cost = 9.0 * c.batch * volume(c.axes, &SlidingAxis::output) * c.inputs * c.outputs;
-  return winograd_cost(c, tile) < plain_cost ? tile : 0;
+  return winograd_cost(c, tile) < plain_cost(c) ? tile : 0;
 }
 
 WinogradFilter::WinogradFilter(const Convolution& convolution, int tile)
     : tile_(tile),
-      point_stride_(convolution.inputs * padded_channels(convolution.outputs) + kSkew),
+      point_stride_(convolution.inputs * packed_columns(convolution.outputs) + kSkew),
       panels_(points_in(tile) * point_stride_ * sizeof(float)) {
   constexpr int64_t kChannelsAtOnce = 32;
   const int64_t inputs = convolution.inputs, width = panel_width();
-  parallel_for("transform weights", padded_channels(convolution.outputs) / width, 1, [&](int64_t begin, int64_t end) {
+  parallel_for("transform weights", packed_columns(convolution.outputs) / width, 1, [&](int64_t begin, int64_t end) {
     thread_local Scratch scratch;
     auto* taps = scratch.get<float>(9 * kChannelsAtOnce * width);
     for (int64_t column = begin * width; column < end * width; column += width) {
