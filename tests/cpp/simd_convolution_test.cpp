@@ -44,9 +44,9 @@ void expect_convolved(const Convolution& c, double tolerance) {
 TEST_P(SlidingWindow, EveryAlgorithmConvolvesByTheDefinition) {
   const struct {
     int64_t groups, inputs, outputs, height, width, taps, stride;
-  } cases[] = {{1, 5, 19, 6, 70, 3, 1}, {1, 18, 3, 7, 7, 3, 1}, {2, 3, 7, 9, 21, 3, 2},
-               {2, 30, 8, 7, 7, 1, 1},  {1, 4, 5, 9, 9, 1, 2},  {5, 1, 2, 9, 19, 3, 1},
-               {3, 1, 1, 17, 35, 3, 2}, {3, 1, 1, 8, 3, 5, 1},  {3, 1, 1, 8, 20, 2, 3}};
+  } cases[] = {{1, 5, 19, 6, 70, 3, 1}, {1, 18, 3, 7, 7, 3, 1}, {2, 3, 7, 9, 21, 3, 2},  {2, 30, 8, 7, 7, 1, 1},
+               {1, 4, 5, 9, 9, 1, 2},   {5, 1, 2, 9, 19, 3, 1}, {3, 1, 1, 17, 35, 3, 2}, {3, 1, 1, 8, 3, 5, 1},
+               {3, 1, 1, 8, 20, 2, 3},  {21, 1, 1, 3, 2, 3, 1}, {40, 1, 1, 1, 1, 5, 1},  {2, 1, 1, 9, 70, 4, 4}};
   const ThreadLimit limit(2);
   for (const auto [groups, inputs, outputs, height, width, taps, stride] : cases) {
     const SlidingAxis axes[] = {axis_over(height, taps, stride, taps / 2), axis_over(width, taps, stride, taps / 2)};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "onnxscope/kernels/simd/convert.h"
@@ -43,6 +44,24 @@ TEST_P(MatrixProduct, MatchesTheDefinitionForAnyShapeLayoutAndEpilogue) {
       sum = sum / 2 + bias[i / n] + bias[m + i % n] + residual[i];
       ASSERT_NEAR(c[i], relu ? std::max(sum, 0.) : std::tanh(sum), 1e-6 + 1e-7 * k) << "trial " << trial;
     }
+  }
+}
+
+TEST_P(MatrixProduct, HalfPrecisionWeightsGiveWhatTheirWidenedCopiesGive) {
+  const int64_t sizes[][3] = {{1, 300, 45}, {7, 130, 500}, {70, 1, 33}, {1, 3, 4200}};
+  for (int trial = 0; trial < 16; ++trial) {
+    const auto [m, n, k] = sizes[trial % 4];
+    const bool transposed = (trial & 4) != 0, is_bfloat16 = (trial & 8) != 0;
+    const std::vector<float> a = random_floats(m * k);
+    std::vector<float> b = random_floats(k * n), c(m * n), expected(m * n);
+    std::vector<uint16_t> halves(k * n);
+    float_to_float16(b.data(), halves.data(), k * n);
+    for (int64_t i = 0; is_bfloat16 && i < k * n; ++i) halves[i] = std::bit_cast<uint32_t>(b[i]) >> 16;
+    (is_bfloat16 ? bfloat16_to_float : float16_to_float)(halves.data(), b.data(), k * n);
+    const int64_t stride = transposed ? k : n;
+    gemm({m, n, k, {a.data(), k}, HalfMatrix{halves.data(), stride, transposed, is_bfloat16}, c.data(), n});
+    gemm({m, n, k, {a.data(), k}, Matrix{b.data(), stride, transposed}, expected.data(), n});
+    ASSERT_THAT(c, testing::Pointwise(testing::FloatNear(1e-5), expected)) << "trial " << trial;
   }
 }
 

@@ -136,6 +136,32 @@ def test_pools(seed):
         check_node(op, x)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_many_small_planes(seed):
+    rng = np.random.default_rng(seed)
+    channels, taps = int(rng.choice([8, 16, 21, 50])), sizes(rng, 2, 1, 5)
+    x = floats(rng, 2, channels, *sizes(rng, 2, 1, 9))
+    window = {"pads": [size // 2 for size in taps] * 2, "strides": sizes(rng, 2, 1, 2)}
+    check_node("Conv", x, floats(rng, channels, 1, *taps), floats(rng, channels), group=channels, **window)
+    for op in "MaxPool", "AveragePool":
+        check_node(op, x, kernel_shape=taps, **window)
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize(("taps", "stride", "pad"), [(4, 4, 0), (3, 2, 1), (13, 1, 6), (5, 4, 2), (2, 3, 1)])
+def test_pools_of_wide_planes(op, taps, stride, pad):
+    x = floats(np.random.default_rng(0), 2, 3, 23, 71)
+    check_node(op, x, kernel_shape=[taps] * 2, strides=[stride] * 2, pads=[pad] * 4)
+
+
+@pytest.mark.parametrize(("op", "taps"), [("Conv", 1), ("Conv", 3), ("ConvTranspose", 2)])
+def test_half_precision_weights(op, taps):
+    rng = np.random.default_rng(0)
+    x, weights = floats(rng, 1, 32, 20, 20).astype(np.float16), floats(rng, 32, 32, taps, taps).astype(np.float16)
+    expected = reference(*node_model(op, (x.astype(np.float32), weights.astype(np.float32))))["y0"]
+    assert_agree({"y": run_node(op, x, weights)}, {"y": expected.astype(np.float16)}, 1e-3)
+
+
 def test_region_pool():
     rng = np.random.default_rng(0)
     regions = np.column_stack([rng.integers(0, 2, 30), rng.uniform(-5, 45, (30, 4))]).astype(np.float32)

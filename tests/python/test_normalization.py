@@ -7,6 +7,7 @@ import pytest
 
 from contraction_support import check_node, floats, levels, run_node
 from onnxscope import Error
+from runtime_support import assert_agree
 
 
 @pytest.fixture
@@ -19,6 +20,18 @@ def rng():
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_softmax_flattens_only_in_old_opsets(rng, op, opset, axis):
     check_node(op, 5 * floats(rng, 3, 19, 70), opset=opset, axis=axis)
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 17, 48])
+@pytest.mark.parametrize("axis", [1, 2])
+def test_softmax_of_many_short_lines(rng, size, axis):
+    x = 5 * floats(rng, 2, 141, size)
+    x[0, :4, 0] = np.nan, np.inf, -np.inf, 1e30
+    x[1, -1] = -np.inf
+    x = x if axis == 2 else x.transpose(0, 2, 1).copy()
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(x - x.max(axis, keepdims=True))
+    assert_agree({"y": run_node("Softmax", x, axis=axis)}, {"y": powers / powers.sum(axis, keepdims=True)})
 
 
 @pytest.mark.parametrize("shape", [(7, 5), (2, 5, 33), (2, 5, 40, 41), (0, 5, 3)])

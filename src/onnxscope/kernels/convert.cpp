@@ -142,6 +142,8 @@ void convert_range(const Tensor& from, ElementRange range, Tensor& to, Narrowing
   const auto [first, count] = range;
   if (is(kFloat16, kFloat32)) {
     simd::float16_to_float(from.data<uint16_t>() + first, to.mutable_data<float>() + first, count);
+  } else if (is(kBfloat16, kFloat32)) {
+    simd::bfloat16_to_float(from.data<uint16_t>() + first, to.mutable_data<float>() + first, count);
   } else if (is(kFloat32, kFloat16)) {
     simd::float_to_float16(from.data<float>() + first, to.mutable_data<uint16_t>() + first, count);
   } else if (is(kFloat32, kBfloat16)) {

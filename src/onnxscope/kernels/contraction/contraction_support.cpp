@@ -60,11 +60,11 @@ void require_bytes(const KernelSetup& setup, int values, int zero_points) {
   setup.require_type(zero_points, {setup.type(values)});
 }
 
-std::optional<Tensor> take_float_weights(KernelSetup& setup, int index) {
+std::optional<Tensor> take_weights(KernelSetup& setup, int index) {
   const Tensor* weights = setup.constant(index);
   if (weights == nullptr) return std::nullopt;
   setup.mark_packed(index);
-  return weights->type() == DataType::kFloat32 ? *weights : convert(*weights, DataType::kFloat32);
+  return *weights;
 }
 
 const float* floats_or_null(const KernelCall& call, std::optional<int> index) {

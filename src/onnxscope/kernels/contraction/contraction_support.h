@@ -52,8 +52,8 @@ std::vector<simd::SlidingAxis> sliding_axes(const WindowAxes& axes);
 void require_one_type(const KernelSetup& setup, int count, const Fused& fused, std::initializer_list<DataType> types);
 void require_bytes(const KernelSetup& setup, int values, int zero_points);
 
-// Takes over a constant, as float32. One that is float32 already stays where it lies, at any address.
-std::optional<Tensor> take_float_weights(KernelSetup& setup, int index);
+// Takes over a constant. It keeps its type, and stays where it lies, at any address.
+std::optional<Tensor> take_weights(KernelSetup& setup, int index);
 const float* floats_or_null(const KernelCall& call, std::optional<int> index);
 
 // From the attribute "activation" of onnxruntime's fused operators.

@@ -32,7 +32,8 @@ ProductGeometry::Operand operand_of(const Tensor& tensor, OperandLayout layout, 
 }
 
 // A constant right-hand matrix. It is read where it lies until a second product of several rows shows that packing
-// will pay, so that neither the first result nor a model that takes one row at a time waits for it.
+// will pay, so that neither the first result nor a model that takes one row at a time waits for it. One of 16 bits is
+// never packed, which would double its size.
 class ProductWeights {
  public:
   explicit ProductWeights(Tensor weights) : source_(std::move(weights)) {}
@@ -40,6 +41,11 @@ class ProductWeights {
   // Returns what keeps the operand's memory alive.
   std::shared_ptr<void> lend_to(simd::Gemm& product, const ProductGeometry::Operand& b) {
     std::unique_lock lock(mutex_);
+    if (bit_width(source_.type()) == 16) {
+      product.b =
+          simd::HalfMatrix{source_.data<uint16_t>(), b.stride, b.transposed, source_.type() == DataType::kBfloat16};
+      return nullptr;
+    }
     const simd::Matrix matrix{source_.data<float>(), b.stride, b.transposed};
     if (product.m > 1 && product.n > 1 && ++tall_products_ == 2) {
       lock.unlock();  // other threads go on with the source meanwhile
@@ -76,7 +82,7 @@ class FloatProduct {
  public:
   FloatProduct(KernelSetup& setup, Fused fused, ProductTerms terms)
       : geometry_(setup.attributes()), fused_(std::move(fused)), terms_(terms) {
-    if (setup.constant(1) && setup.constant(1)->rank() == 2) weights_.emplace(*take_float_weights(setup, 1));
+    if (setup.constant(1) && setup.constant(1)->rank() == 2) weights_.emplace(*take_weights(setup, 1));
   }
 
   void operator()(KernelCall& call) {

@@ -9,15 +9,12 @@
 #include <hwy/foreach_target.h>
 
 #include "onnxscope/kernels/simd/bytes-inl.h"
+#include "onnxscope/kernels/simd/halves-inl.h"
 #include "onnxscope/kernels/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
 namespace {
-
-constexpr hn::Rebind<uint16_t, hn::ScalableTag<float>> kHalves;
-constexpr int32_t kInfinityBits = 0x7f800000;
-constexpr int32_t kDroppedBits = 13;  // of the mantissa
 
 HWY_INLINE Ints bits_of(Floats x) { return hn::BitCast(kInts, x); }
 
@@ -68,26 +65,16 @@ HWY_INLINE void dequantize_blocks(const uint8_t* x, const float* scales, const f
 }  // namespace
 
 void bfloat16_to_float(const uint16_t* x, float* y, int64_t size) {
-  for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
-    store(hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kInts, load(kHalves, x + i, count)))), y + i, count);
-  });
+  for_vectors(size,
+              [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA { store(load_bfloat16(x + i, count), y + i, count); });
 }
 
-// Both directions work on the bits, as the portable targets' own conversions neither round nor keep infinities.
 void float16_to_float(const uint16_t* x, float* y, int64_t size) {
-  for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
-    if constexpr (kIsX86) {
-      const hn::Rebind<hwy::float16_t, hn::ScalableTag<float>> halves;
-      return store(hn::PromoteTo(kFloats, hn::BitCast(halves, load(kHalves, x + i, count))), y + i, count);
-    }
-    const Ints half = hn::PromoteTo(kInts, load(kHalves, x + i, count));
-    const Ints magnitude = half & splat_int(0x7fff);
-    const Floats finite = hn::BitCast(kFloats, hn::ShiftLeft<kDroppedBits>(magnitude)) * splat(0x1p112F);
-    const Ints special = hn::IfThenElseZero(magnitude > splat_int(0x7bff), splat_int(kInfinityBits));
-    store(hn::BitCast(kFloats, bits_of(finite) | special | hn::ShiftLeft<16>(half ^ magnitude)), y + i, count);
-  });
+  for_vectors(size,
+              [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA { store(load_float16(x + i, count), y + i, count); });
 }
 
+// It works on the bits, as the portable targets' own conversion neither rounds nor keeps infinities.
 void float_to_float16(const float* x, uint16_t* y, int64_t size) {
   for_vectors(size, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
     const Ints bits = bits_of(load(x + i, count));

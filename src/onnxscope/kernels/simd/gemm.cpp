@@ -1,6 +1,8 @@
 #include "onnxscope/kernels/simd/gemm.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "onnxscope/base/checked.h"
 #include "onnxscope/base/os/processor.h"
@@ -25,7 +27,8 @@ const std::vector<int64_t> kCacheSizes = cache_sizes();
 // A thin product is bound by reading its operands, and takes as long as one of a few more rows.
 int64_t work_of(int64_t m, int64_t n, int64_t k) { return checked_mul((m + 3) * (n + 3), k + 1); }
 
-Matrix from_corner(Matrix matrix, int64_t row, int64_t column) {
+template <class Stored>
+Stored from_corner(Stored matrix, int64_t row, int64_t column) {
   matrix.data += matrix.transposed ? column * matrix.stride + row : row * matrix.stride + column;
   return matrix;
 }
@@ -33,6 +36,23 @@ Matrix from_corner(Matrix matrix, int64_t row, int64_t column) {
 // A PackedMatrix holds its blocks of rows one after another, each as panels across all columns.
 int64_t packed_offset(int64_t columns, Window window) {
   return window.row * round_up(columns, panel_width()) + window.column * window.rows;
+}
+
+// Into the thread's working memory.
+Matrix widened(HalfMatrix matrix, Window window) {
+  const auto [lines, length] =
+      matrix.transposed ? std::pair(window.columns, window.rows) : std::pair(window.rows, window.columns);
+  const uint16_t* halves = from_corner(matrix, window.row, window.column).data;
+  thread_local Scratch scratch;
+  auto* floats = scratch.get<float>(lines * length);
+  for (int64_t i = 0; i < lines; ++i) {
+    constexpr int64_t kLinesAhead = 4, kHalvesInCacheLine = 32;
+    const uint16_t* ahead = halves + std::min(i + kLinesAhead, lines - 1) * matrix.stride;
+    for (int64_t j = 0; j < length; j += kHalvesInCacheLine) __builtin_prefetch(ahead + j);
+    (matrix.is_bfloat16 ? bfloat16_to_float : float16_to_float)(halves + i * matrix.stride, floats + i * length,
+                                                                length);
+  }
+  return {floats, length, matrix.transposed};
 }
 
 const float* panels_of(const Gemm& product, Window window) {
@@ -43,6 +63,8 @@ const float* panels_of(const Gemm& product, Window window) {
   auto* panels = scratch.get<float>(window.rows * round_up(window.columns, panel_width()));
   if (const auto* patches = std::get_if<Patches>(&product.b)) {
     pack_patches(*patches, window, panels);
+  } else if (const auto* halves = std::get_if<HalfMatrix>(&product.b)) {
+    pack_matrix(widened(*halves, window), {0, window.rows, 0, window.columns}, panels);
   } else {
     pack_matrix(std::get<Matrix>(product.b), window, panels);
   }
@@ -97,7 +119,8 @@ void multiply_blocks(const Gemm& product, Window of_c) {
 }
 
 // A deep product is summed in pieces, and those in double, so that it does not drift.
-void multiply_deep_vector(const float* x, Matrix matrix, int64_t rows, int64_t columns, float* y) {
+template <class Stored>
+void multiply_deep_vector(const float* x, Stored matrix, int64_t rows, int64_t columns, float* y) {
   if (rows <= kVectorDepth) return multiply_vector(x, matrix, rows, columns, y);
   double totals[kVectorColumns];
   std::fill_n(totals, columns, 0);
@@ -107,12 +130,12 @@ void multiply_deep_vector(const float* x, Matrix matrix, int64_t rows, int64_t c
   }
 }
 
-void multiply_single_row(const Gemm& product, Window of_c) {
+template <class Stored>
+void multiply_single_row(const Gemm& product, Stored b, Window of_c) {
   for (int64_t done = 0; done < of_c.columns; done += kVectorColumns) {
     const Window of_b{0, product.k, of_c.column + done, std::min(kVectorColumns, of_c.columns - done)};
     float sums[kVectorColumns];
-    multiply_deep_vector(product.a.data, from_corner(std::get<Matrix>(product.b), 0, of_b.column), of_b.rows,
-                         of_b.columns, sums);
+    multiply_deep_vector(product.a.data, from_corner(b, 0, of_b.column), of_b.rows, of_b.columns, sums);
     const Epilogue epilogue = epilogue_of(product, 0, of_b);
     if (epilogue.column_scale) binary(Binary::kMul, sums, epilogue.column_scale, sums, of_b.columns);
     scale_shift(sums, epilogue.scale * (epilogue.row_scale ? *epilogue.row_scale : 1),
@@ -145,8 +168,11 @@ void multiply_part(const Gemm& given, int64_t part, int64_t parts) {
   const Gemm product = as_wide_as_possible(given);
   const Window of_c = share_of(product.m, product.n, part, parts);
   if (of_c.rows == 0 || of_c.columns == 0) return;
-  const bool single_row = product.m == 1 && !product.a.transposed && std::holds_alternative<Matrix>(product.b);
-  (single_row ? multiply_single_row : multiply_blocks)(product, of_c);
+  if (product.m == 1 && !product.a.transposed) {
+    if (const auto* floats = std::get_if<Matrix>(&product.b)) return multiply_single_row(product, *floats, of_c);
+    if (const auto* halves = std::get_if<HalfMatrix>(&product.b)) return multiply_single_row(product, *halves, of_c);
+  }
+  multiply_blocks(product, of_c);
 }
 
 }  // namespace

@@ -16,6 +16,15 @@ struct Matrix {
   bool transposed = false;
 };
 
+// Weights of 16 bits, laid out like Matrix. They are widened a block at a time, and so take half the memory and its
+// time.
+struct HalfMatrix {
+  const uint16_t* data;
+  int64_t stride;
+  bool transposed;
+  bool is_bfloat16;
+};
+
 // The patches under a convolution's window, which are never stored as a matrix. Columns come in lines of equal length:
 // element (row, line * line_length + i) is data[row_offsets[row] + line_offsets[line] + i].
 // A vector's worth of memory past each line must be readable.
@@ -57,7 +66,7 @@ struct Epilogue {
 struct Gemm {
   int64_t m = 0, n = 0, k = 0;
   Matrix a;
-  std::variant<Matrix, const PackedMatrix*, Patches> b;
+  std::variant<Matrix, HalfMatrix, const PackedMatrix*, Patches> b;
   float* c = nullptr;
   int64_t c_stride = 0;
   Epilogue epilogue;

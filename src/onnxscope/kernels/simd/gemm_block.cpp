@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "onnxscope/kernels/simd/gemm_block.cpp"
 #include <hwy/foreach_target.h>
 
+#include "onnxscope/kernels/simd/halves-inl.h"
 #include "onnxscope/kernels/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -151,6 +152,44 @@ void clear_last_panel(Window window, float* panels) {
   std::fill_n(panels + window.columns / kPanelWidth * kPanelWidth * window.rows, window.rows * kPanelWidth, 0.F);
 }
 
+// Several rows of the stored matrix are read side by side, as one stream cannot keep the memory busy.
+template <class Element, Floats (*kLoad)(const Element*, int64_t), class Stored>
+HWY_INLINE void multiply_stored(const float* x, Stored matrix, int64_t rows, int64_t columns, float* y) {
+  constexpr int kStreams = 8;
+  const int64_t stored_rows = matrix.transposed ? columns : rows;
+  if (!matrix.transposed) std::fill_n(y, columns, 0.F);
+  for (int64_t first = 0; first < stored_rows; first += kStreams) {
+    const int64_t used = std::min<int64_t>(kStreams, stored_rows - first);
+    const Element* streams[kStreams];
+    Floats values[kStreams];
+    ONNXSCOPE_UNROLL
+    for (int s = 0; s < kStreams; ++s) {
+      streams[s] = matrix.data + (first + (s < used ? s : 0)) * matrix.stride;
+      values[s] = splat(matrix.transposed || s >= used ? 0 : read_unaligned(x + first + s));
+    }
+    if (matrix.transposed) {
+      for_vectors(rows, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+        const Floats factors = load(x + i, count);
+        ONNXSCOPE_UNROLL
+        for (int s = 0; s < kStreams; ++s) values[s] = hn::MulAdd(factors, kLoad(streams[s] + i, count), values[s]);
+      });
+      ONNXSCOPE_UNROLL
+      for (int s = 0; s < kStreams; ++s) {
+        if (s < used) y[first + s] = sum_lanes(values[s]);
+      }
+    } else {
+      for_vectors(columns, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+        Floats sum = load(y + i, count);
+        ONNXSCOPE_UNROLL
+        for (int s = 0; s < kStreams; ++s) {
+          if (s < used) sum = hn::MulAdd(values[s], kLoad(streams[s] + i, count), sum);
+        }
+        store(sum, y + i, count);
+      });
+    }
+  }
+}
+
 }  // namespace
 
 int64_t lanes() { return kLanes; }
@@ -242,41 +281,13 @@ void multiply_block(const Block& block) {
   }
 }
 
-// Several rows of the stored matrix are read side by side, as one stream cannot keep the memory busy.
-void multiply_vector(const float* x, Matrix matrix, int64_t rows, int64_t columns, float* y) {
-  constexpr int kStreams = 8;
-  const int64_t stored_rows = matrix.transposed ? columns : rows;
-  if (!matrix.transposed) std::fill_n(y, columns, 0.F);
-  for (int64_t first = 0; first < stored_rows; first += kStreams) {
-    const int64_t used = std::min<int64_t>(kStreams, stored_rows - first);
-    const float* streams[kStreams];
-    Floats values[kStreams];
-    ONNXSCOPE_UNROLL
-    for (int s = 0; s < kStreams; ++s) {
-      streams[s] = matrix.data + (first + (s < used ? s : 0)) * matrix.stride;
-      values[s] = splat(matrix.transposed || s >= used ? 0 : read_unaligned(x + first + s));
-    }
-    if (matrix.transposed) {
-      for_vectors(rows, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
-        const Floats factors = load(x + i, count);
-        ONNXSCOPE_UNROLL
-        for (int s = 0; s < kStreams; ++s) values[s] = hn::MulAdd(factors, load(streams[s] + i, count), values[s]);
-      });
-      ONNXSCOPE_UNROLL
-      for (int s = 0; s < kStreams; ++s) {
-        if (s < used) y[first + s] = sum_lanes(values[s]);
-      }
-    } else {
-      for_vectors(columns, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
-        Floats sum = load(y + i, count);
-        ONNXSCOPE_UNROLL
-        for (int s = 0; s < kStreams; ++s) {
-          if (s < used) sum = hn::MulAdd(values[s], load(streams[s] + i, count), sum);
-        }
-        store(sum, y + i, count);
-      });
-    }
-  }
+void multiply_by_floats(const float* x, Matrix matrix, int64_t rows, int64_t columns, float* y) {
+  multiply_stored<float, load>(x, matrix, rows, columns, y);
+}
+
+void multiply_by_halves(const float* x, HalfMatrix matrix, int64_t rows, int64_t columns, float* y) {
+  matrix.is_bfloat16 ? multiply_stored<uint16_t, load_bfloat16>(x, matrix, rows, columns, y)
+                     : multiply_stored<uint16_t, load_float16>(x, matrix, rows, columns, y);
 }
 
 }  // namespace onnxscope::simd::HWY_NAMESPACE
@@ -290,7 +301,8 @@ HWY_EXPORT(panel_width);
 HWY_EXPORT(pack_matrix);
 HWY_EXPORT(pack_patches);
 HWY_EXPORT(multiply_block);
-HWY_EXPORT(multiply_vector);
+HWY_EXPORT(multiply_by_floats);
+HWY_EXPORT(multiply_by_halves);
 
 int64_t lanes() { return HWY_DYNAMIC_DISPATCH(lanes)(); }
 int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(panel_width)(); }
@@ -306,7 +318,11 @@ void pack_patches(const Patches& patches, Window window, float* panels) {
 void multiply_block(const Block& block) { HWY_DYNAMIC_DISPATCH(multiply_block)(block); }
 
 void multiply_vector(const float* x, Matrix matrix, int64_t rows, int64_t columns, float* y) {
-  HWY_DYNAMIC_DISPATCH(multiply_vector)(x, matrix, rows, columns, y);
+  HWY_DYNAMIC_DISPATCH(multiply_by_floats)(x, matrix, rows, columns, y);
+}
+
+void multiply_vector(const float* x, HalfMatrix matrix, int64_t rows, int64_t columns, float* y) {
+  HWY_DYNAMIC_DISPATCH(multiply_by_halves)(x, matrix, rows, columns, y);
 }
 
 }  // namespace onnxscope::simd

@@ -52,5 +52,6 @@ void multiply_block(const Block& block);
 
 // y = x * matrix, reading the matrix where it lies: with one row, nothing would repay packing.
 void multiply_vector(const float* x, Matrix matrix, int64_t rows, int64_t columns, float* y);
+void multiply_vector(const float* x, HalfMatrix matrix, int64_t rows, int64_t columns, float* y);
 
 }  // namespace onnxscope::simd

@@ -21,7 +21,7 @@ HWY_INLINE Floats load_bfloat16(const uint16_t* from, int64_t count) {
 
 // The portable targets' own conversion does not keep infinities, so there it works on the bits.
 HWY_INLINE Floats load_float16(const uint16_t* from, int64_t count) {
-  if constexpr (kIsX86 || HWY_TARGET == HWY_NEON) {
+  if constexpr (kIsX86) {
     const hn::Rebind<hwy::float16_t, hn::ScalableTag<float>> halves;
     return hn::PromoteTo(kFloats, hn::BitCast(halves, load(kHalves, from, count)));
   }
