@@ -34,7 +34,7 @@ struct Tile {
 
 // What the tiles of a few rows have in common.
 struct Sliver {
-  int64_t depth, a_stride, prefetch_step;
+  int64_t depth, a_stride, width, prefetch_step;
   Bounds bounds;
   float scales[kTileRows], biases[kTileRows];
 };
@@ -61,7 +61,7 @@ HWY_NOINLINE void multiply_tile(const Sliver& sliver, const Tile& tile) {
   const float* panel = tile.panel;
   const char* prefetch = tile.prefetch;
 #pragma GCC unroll 2
-  for (int64_t k = 0; k < sliver.depth; ++k, panel += kPanelWidth, prefetch += sliver.prefetch_step) {
+  for (int64_t k = 0; k < sliver.depth; ++k, panel += sliver.width, prefetch += sliver.prefetch_step) {
     __builtin_prefetch(prefetch, 0, 2);
     ONNXSCOPE_EACH_SUM {
       sums[r][v] = hn::MulAdd(splat(read_unaligned(a[r] + k)), load(panel + v * kLanes), sums[r][v]);
@@ -244,12 +244,12 @@ void multiply_block(const Block& block) {
   int64_t slivers = ceil_div(block.rows, kTileRows);
   // The last few slivers fetch the upcoming panels, a little with each step.
   const int64_t prefetching = block.upcoming ? std::min<int64_t>(slivers, 4) : 0;
-  Sliver sliver{block.depth, block.a_stride, 0, bounds_of(epilogue.activation)};
+  Sliver sliver{block.depth, block.a_stride, block.width, 0, bounds_of(epilogue.activation)};
   const auto* prefetch = reinterpret_cast<const char*>(block.upcoming);
 
   for (int64_t row = 0, rows = 0; row < block.rows; row += rows, --slivers) {
     rows = ceil_div(block.rows - row, slivers);
-    sliver.prefetch_step = slivers <= prefetching ? ceil_div(kPanelWidth * sizeof(float), prefetching) : 0;
+    sliver.prefetch_step = slivers <= prefetching ? ceil_div(block.width * sizeof(float), prefetching) : 0;
     for (int64_t r = 0; r < rows; ++r) {
       sliver.scales[r] = epilogue.scale * (epilogue.row_scale ? epilogue.row_scale[row + r] : 1);
       sliver.biases[r] = epilogue.row_bias ? epilogue.row_bias[row + r] : 0;

@@ -46,6 +46,7 @@ struct Block {
   int64_t c_stride;
   Epilogue epilogue;
   const float* upcoming = nullptr;  // as many panels again, to fetch from memory meanwhile
+  int64_t width = panel_width();    // of the panels; less only where a single one holds all columns, in whole vectors
 };
 
 void multiply_block(const Block& block);

@@ -63,7 +63,7 @@ template <bool kByInstruction, int kRows, int kStrips>
 HWY_NOINLINE void multiply_nibbles(const Panels& panels, int64_t column, RoundedRows a, float* results) {
 #define ONNXSCOPE_EACH_SUM \
   ONNXSCOPE_UNROLL for (int s = 0; s < kStrips; ++s) ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r)
-  constexpr int64_t kLanesAhead = 1024;
+  constexpr int64_t kLanesAhead = 2048;
   const int64_t blocks = panels.blocks, size = panels.block_size, row_bytes = blocks * size;
   const int32_t* b = panel_of(panels, column) + column % kNibbleWidth;
   const uint8_t* zeros =
@@ -71,7 +71,7 @@ HWY_NOINLINE void multiply_nibbles(const Panels& panels, int64_t column, Rounded
           ? nullptr
           : panels.zero_points.data() + column / kNibbleWidth * blocks * kNibbleWidth + column % kNibbleWidth;
   const auto fetch_ahead = [&]() ONNXSCOPE_LAMBDA {
-    ONNXSCOPE_UNROLL for (int64_t i = 0; i < kStrips * kLanes; i += 16) __builtin_prefetch(b + kLanesAhead + i);
+    ONNXSCOPE_UNROLL for (int64_t i = 0; i < kStrips * kLanes; i += 16) __builtin_prefetch(b + kLanesAhead + i, 0, 2);
   };
   Floats totals[kRows][kStrips];
   ONNXSCOPE_EACH_SUM totals[r][s] = splat(0);
@@ -204,9 +204,8 @@ void NibbleGemm::multiply(const float* a, int64_t m, const float* bias, float* c
     const int64_t rows = std::min(kRowsAtOnce, m - first);
     const RoundedRows rounded{levels.get<uint8_t>(rows * blocks * size), terms.get<RoundedRows::Block>(rows * blocks)};
     parallel_for("round rows", rows, ceil_div(kMacsPerThread / 64, k + 1), [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row)
-        HWY_DYNAMIC_DISPATCH(round_row)
-        (a + (first + row) * k, k, size, {rounded.levels + row * blocks * size, rounded.blocks + row * blocks});
+      for (int64_t row = begin; row < end; ++row) HWY_DYNAMIC_DISPATCH(round_row)
+      (a + (first + row) * k, k, size, {rounded.levels + row * blocks * size, rounded.blocks + row * blocks});
     });
     const int64_t grain =
         round_up(ceil_div(kMacsPerThread, (rows + kRowsThatReadingCosts) * (k + 1)), kNibbleStrips * lanes());

@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kThinRows = 4;
 constexpr int kThinVectors = kLanes >= 16 ? 4 : 2;  // times the rows, the sums that fit into the registers
-constexpr int64_t kFloatsAhead = 1024;              // a page, at whose end the processor's own fetching stops
+constexpr int64_t kFloatsAhead = 2048;              // two pages, at whose ends the processor's own fetching stops
 
 // From a stored row to the one that is fetched meanwhile.
 int64_t distance_ahead(int64_t width, int64_t stride) { return ceil_div(kFloatsAhead, width + 1) * stride; }

@@ -16,7 +16,8 @@ constexpr int64_t kSkew = 16;
 
 int64_t points_in(int tile) { return (tile + 2) * (tile + 2); }
 int64_t padded_channels(int64_t channels) { return round_up(channels, kStripChannels); }
-int64_t packed_columns(int64_t channels) { return round_up(padded_channels(channels), panel_width()); }
+int64_t width_for(int64_t channels) { return std::min(padded_channels(channels), panel_width()); }
+int64_t packed_columns(int64_t channels) { return round_up(padded_channels(channels), width_for(channels)); }
 
 int64_t tile_count(const Convolution& c, int tile) {
   return c.batch * ceil_div(c.axes[0].output, tile) * ceil_div(c.axes[1].output, tile);
@@ -53,7 +54,7 @@ class TileRun {
 
   void multiply(const float* panels, int64_t point) const {
     const int64_t depth = convolution_.inputs, columns = padded_channels(convolution_.outputs);
-    const int64_t width = block_width(columns, depth);
+    const int64_t width = block_width(columns, depth), panel = width_for(convolution_.outputs);
     for (int64_t column = 0; column < columns; column += width) {
       const int64_t taken = std::min(width, columns - column);
       multiply_block({.rows = count_,
@@ -64,7 +65,8 @@ class TileRun {
                       .panels = panels + column * depth,
                       .c = outputs_.data + point * outputs_.point_stride + column,
                       .c_stride = outputs_.tile_stride,
-                      .upcoming = panels + (column + round_up(taken, panel_width())) * depth});
+                      .upcoming = panels + (column + round_up(taken, panel)) * depth,
+                      .width = panel});
     }
   }
 
@@ -115,17 +117,18 @@ WinogradFilter::WinogradFilter(const Convolution& convolution, int tile)
       point_stride_(convolution.inputs * packed_columns(convolution.outputs) + kSkew),
       panels_(points_in(tile) * point_stride_ * sizeof(float)) {
   constexpr int64_t kChannelsAtOnce = 32;
-  const int64_t inputs = convolution.inputs, width = panel_width();
+  const int64_t inputs = convolution.inputs, width = width_for(convolution.outputs);
   parallel_for("transform weights", packed_columns(convolution.outputs) / width, 1, [&](int64_t begin, int64_t end) {
     thread_local Scratch scratch;
-    auto* taps = scratch.get<float>(9 * kChannelsAtOnce * width);
+    auto* taps = scratch.get<float>(9 * kChannelsAtOnce * panel_width());
     for (int64_t column = begin * width; column < end * width; column += width) {
       const int64_t columns = std::clamp<int64_t>(convolution.outputs - column, 0, width);
-      if (columns == 0) std::fill_n(taps, 9 * kChannelsAtOnce * width, 0.F);
+      if (columns == 0) std::fill_n(taps, 9 * kChannelsAtOnce * panel_width(), 0.F);
       for (int64_t channel = 0; channel < inputs; channel += kChannelsAtOnce) {
         const int64_t channels = std::min(kChannelsAtOnce, inputs - channel);
         pack_matrix({convolution.weights, 9 * inputs, true}, {9 * channel, 9 * channels, column, columns}, taps);
-        transform_weights(tile, taps, channels, panels_.as<float>() + column * inputs + channel * width, point_stride_);
+        transform_weights(tile, taps, channels, width, panels_.as<float>() + column * inputs + channel * width,
+                          point_stride_);
       }
     }
   });

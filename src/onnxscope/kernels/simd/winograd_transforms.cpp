@@ -180,13 +180,12 @@ void output_of_tile(const Convolution& c, const Strip& strip) {
 }
 
 template <int kTile>
-void weights_of_tile(const float* taps, int64_t channels, float* points, int64_t stride) {
+void weights_of_tile(const float* taps, int64_t channels, int64_t width, float* points, int64_t stride) {
   constexpr int kSide = kTile + 2;
-  const int64_t width = kPanelWidth;
-  for (int64_t channel = 0; channel < channels; ++channel, taps += 9 * width, points += width) {
+  for (int64_t channel = 0; channel < channels; ++channel, taps += 9 * kPanelWidth, points += width) {
     for (int64_t lane = 0; lane < width; lane += kLanes) {
       transform_square<3, kSide, Transforms<kTile>::weights>(
-          taps + lane, 3 * width, width, [&](int row, int column, Floats point) ONNXSCOPE_LAMBDA {
+          taps + lane, 3 * kPanelWidth, kPanelWidth, [&](int row, int column, Floats point) ONNXSCOPE_LAMBDA {
             store(point, points + (row * kSide + column) * stride + lane);
           });
     }
@@ -203,8 +202,9 @@ void transform_output(const Convolution& convolution, const Strip& strip) {
   (strip.tile == 2 ? output_of_tile<2> : output_of_tile<4>)(convolution, strip);
 }
 
-void transform_weights(int tile, const float* taps, int64_t channels, float* points, int64_t point_stride) {
-  (tile == 2 ? weights_of_tile<2> : weights_of_tile<4>)(taps, channels, points, point_stride);
+void transform_weights(int tile, const float* taps, int64_t channels, int64_t width, float* points,
+                       int64_t point_stride) {
+  (tile == 2 ? weights_of_tile<2> : weights_of_tile<4>)(taps, channels, width, points, point_stride);
 }
 
 }  // namespace onnxscope::simd::HWY_NAMESPACE
@@ -225,8 +225,9 @@ void transform_output(const Convolution& convolution, const Strip& strip) {
   HWY_DYNAMIC_DISPATCH(transform_output)(convolution, strip);
 }
 
-void transform_weights(int tile, const float* taps, int64_t channels, float* points, int64_t point_stride) {
-  HWY_DYNAMIC_DISPATCH(transform_weights)(tile, taps, channels, points, point_stride);
+void transform_weights(int tile, const float* taps, int64_t channels, int64_t width, float* points,
+                       int64_t point_stride) {
+  HWY_DYNAMIC_DISPATCH(transform_weights)(tile, taps, channels, width, points, point_stride);
 }
 
 }  // namespace onnxscope::simd
