@@ -148,8 +148,22 @@ void Copier::operator()(const StridedLoop& loop, int64_t to_start, int64_t from_
     const auto dense = std::ranges::find(axes, 1, [](const StridedLoop::Axis& axis) { return axis.strides[1]; });
     if (dense != axes.end()) return copy_transposed(loop, dense - axes.begin(), to_start, from_start);
   }
+  if (from_step > 1 && loop.axes().size() > 1 && loop.axes()[0].extent <= 4 && loop.axes()[1].extent >= 16)
+    return copy_interleaved(loop, to_start, from_start);
   loop.run_parallel("copy", grain(), [&](const StridedLoop::Offsets& at, int64_t length) {
     (*this)(to_start + at[0], from_start + at[1], length, to_step, from_step);
+  });
+}
+
+// The innermost axis is too short to be worth a call, as the colours of a pixel are, so the runs go along the next one.
+void Copier::copy_interleaved(const StridedLoop& loop, int64_t to_start, int64_t from_start) const {
+  const int64_t few = loop.axes()[0].extent;
+  StridedLoop outer;
+  for (const StridedLoop::Axis& axis : loop.axes().subspan(1)) outer.add_outer_axis(axis.extent, axis.strides);
+  outer.run_parallel("copy", grain(few), [&](const StridedLoop::Offsets& at, int64_t length) {
+    for (int64_t i = 0; i < few; ++i)
+      (*this)(to_start + at[0] + i * loop.step(0), from_start + at[1] + i * loop.step(1), length, outer.step(0),
+              outer.step(1));
   });
 }
 

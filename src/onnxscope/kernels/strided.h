@@ -82,6 +82,7 @@ class Copier {
   template <class T>
   static void copy_as(const Copier& self, Cursor to, Cursor from, int64_t count);
   static void copy_packed(const Copier& self, Cursor to, Cursor from, int64_t count);
+  void copy_interleaved(const StridedLoop& loop, int64_t to_start, int64_t from_start) const;
   void copy_transposed(const StridedLoop& loop, int source_axis, int64_t to_start, int64_t from_start) const;
 
   const std::byte* from_;
