@@ -51,21 +51,25 @@ HWY_NOINLINE void sum_tile(const uint8_t* const* rows, BytePanel& panel, int32_t
   const char* prefetch = panel.prefetch;
   const int64_t prefetch_step = panel.prefetch_step;
   const Ints shortfall = splat_int(static_cast<int32_t>(kUnsignedShortfall * 0x01010101U));
-  const auto add_quads_at = [&](int64_t byte) ONNXSCOPE_LAMBDA {
-    ONNXSCOPE_EACH_SUM sums[r][v] =
-        add_quad_products<kByInstruction>(splat_quad(a[r] + byte) ^ shortfall, load_ints(b + v * kLanes), sums[r][v]);
-    b += kVectors * kLanes;
+  const auto add_quads = [&](int r, int v, int64_t byte, const Quad* weights) ONNXSCOPE_LAMBDA {
+    sums[r][v] = add_quad_products<kByInstruction>(splat_quad(a[r] + byte) ^ shortfall, load_ints(weights), sums[r][v]);
   };
 
   for (const int64_t segment : panel.segments) {
     for (int64_t byte = segment * panel.pitch, end = byte + panel.segment_length; byte < end; byte += 4) {
       __builtin_prefetch(prefetch += prefetch_step, 0, 2);
-      add_quads_at(byte);
+      ONNXSCOPE_EACH_SUM add_quads(r, v, byte, b + v * kLanes);
+      b += kVectors * kLanes;
     }
   }
-  if constexpr (kIsX86 && !kByInstruction) {
-    b = panel.spills->quads.data();
-    for (const auto [segment, byte] : panel.spills->places) add_quads_at(panel.segments[segment] * panel.pitch + byte);
+  ONNXSCOPE_UNROLL
+  for (int v = 0; v < (kIsX86 && !kByInstruction ? kVectors : 0); ++v) {
+    b = panel.spills[v].quads.data();
+    for (const PackedBytes::Spills::Place place : panel.spills[v].places) {
+      const int64_t byte = panel.segments[place.segment] * panel.pitch + place.byte;
+      ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r) add_quads(r, v, byte, b);
+      b += kLanes;
+    }
   }
   panel.prefetch = prefetch;
   ONNXSCOPE_EACH_SUM store_ints(sums[r][v], results + r * kPanelWidth + v * kLanes);
@@ -95,7 +99,7 @@ class ByteBlock {
     const int64_t columns = std::min(kPanelWidth, b_.columns - column), vectors = ceil_div(columns, kLanes);
     // Each step of each tile fetches a little of it, but no more than a line.
     const int64_t share = ceil_div(vectors * kLanes * sizeof(Quad), ceil_div(count_, kByteTileRows));
-    BytePanel panel{b_.panel_at(column),         &b_.spills[column / kPanelWidth],
+    BytePanel panel{b_.panel_at(column),         &b_.spills[column / kLanes],
                     product_.a.segments,         product_.a.pitch,
                     b_.segment_length,           reinterpret_cast<const char*>(b_.panel_at(upcoming)),
                     std::min<int64_t>(share, 64)};

@@ -65,19 +65,16 @@ class PanelPacker {
   }
 
   void spill() {
-    PackedBytes::Spills& spills = packed_.spills[column_ / kPanelWidth];
-    for (int64_t row = 0; row < rows_; ++row) {
-      Quad moved[kPanelWidth];
-      Ints any = splat_int(0);
-      for (int64_t i = 0; i < width_; i += kLanes) {
+    for (int64_t i = 0; i < width_; i += kLanes) {
+      PackedBytes::Spills& spills = packed_.spills[(column_ + i) / kLanes];
+      for (int64_t row = 0; row < rows_; ++row) {
         const Ints quads = quads_at(row, i), seconds = quads & overflowing_seconds(quads);
+        if (hn::AllTrue(kInts, seconds == splat_int(0))) continue;
         store_ints(quads ^ seconds, panel_ + row * width_ + i);
-        store_ints(seconds, moved + i);
-        any |= seconds;
+        spills.places.push_back(place_of(row));
+        spills.quads.resize(spills.quads.size() + kLanes);
+        store_ints(seconds, &spills.quads.back() + 1 - kLanes);
       }
-      if (hn::AllTrue(kInts, any == splat_int(0))) continue;
-      spills.places.push_back(place_of(row));
-      spills.quads.insert(spills.quads.end(), moved, moved + width_);
     }
   }
 
@@ -135,11 +132,11 @@ PackedBytes::PackedBytes(ByteMatrix matrix, int64_t segment_count, int64_t segme
       by_instruction(by_dot_instruction),
       quads(checked_mul(round_up(columns, lanes()), 4 * segments * quads_in_segment())),
       column_sums(round_up(columns, lanes())),
-      spills(ceil_div(columns, panel_width())) {
+      spills(ceil_div(columns, lanes())) {
   constexpr int64_t kBytesPerThread = 64 * 1024;
   require(depth() <= INT32_MAX, "a product of bytes cannot sum {} terms", depth());
   const int64_t width = panel_width();
-  parallel_for("pack bytes", std::ssize(spills), ceil_div(kBytesPerThread, depth() * width + 1),
+  parallel_for("pack bytes", ceil_div(columns, width), ceil_div(kBytesPerThread, depth() * width + 1),
                [&](int64_t begin, int64_t end) {
                  for (int64_t panel = begin; panel < end; ++panel)
                    HWY_DYNAMIC_DISPATCH(pack_panel)(matrix, *this, panel * width);

@@ -25,8 +25,8 @@ bool has_byte_dot();
 // to whole quads of four bytes. The columns come in panels, each stored one row of quads after another.
 //
 // x86 without VNNI adds two products in 16 bits, which overflows where two neighbouring weights add up to more than 128
-// either way. Trained weights seldom do. So the second of such a pair is moved to a spill: an extra row of quads that
-// is zero elsewhere. The sums are then exact, for a few percent more work.
+// either way. Trained weights seldom do. So the second of such a pair is moved to a spill: an extra vector of quads
+// that is zero elsewhere. The sums are then exact, for a seventh more work on ResNet-50 with AVX2.
 struct PackedBytes {
   struct Spills {
     struct Place {
@@ -34,7 +34,7 @@ struct PackedBytes {
     };
 
     std::vector<Place> places;
-    std::vector<int32_t> quads;  // a row for each place
+    std::vector<int32_t> quads;  // a vector for each place
   };
 
   // In parallel. Only tests ask for the plain arithmetic where there is an instruction.
@@ -50,7 +50,7 @@ struct PackedBytes {
   bool by_instruction;
   Buffer quads;
   std::vector<int32_t> column_sums;  // of what is stored, and filled up to whole vectors
-  std::vector<Spills> spills;        // by panel
+  std::vector<Spills> spills;        // by vector of columns
 };
 
 }  // namespace onnxscope::simd
