@@ -1,7 +1,8 @@
 """Tokens a second from `onnxscope llm`, beside onnxruntime-genai's own loop, and its tokens beside transformers'.
 
 Needs onnxruntime-genai, torch and transformers. Without arguments it builds SmolLM2-135M in 4 bits and in float32.
-Arguments are folders with decoders instead: those with a genai_config.json get the first table, and all the second.
+Arguments are folders with decoders instead: those with a genai_config.json get the first table, the first one the
+second, and all the third.
 """
 
 import json
@@ -31,8 +32,8 @@ def build(precision: str, folder: Path) -> None:
     subprocess.run([*builder, "-p", precision, "-c", folder / "cache"], check=True, capture_output=True)
 
 
-def decode_rows(folder: Path, engine: str, *options: object) -> list[dict[str, Any]]:
-    command = [COMMAND, "llm", folder, "--engine", engine, "--threads", THREADS, "--tokens", TOKENS, *options]
+def decode_rows(folder: Path, engine: str, *options: object, threads: int = THREADS) -> list[dict[str, Any]]:
+    command = [COMMAND, "llm", folder, "--engine", engine, "--threads", threads, "--tokens", TOKENS, *options]
     if engine == "onnxruntime":
         command += ["--python", sys.executable]
     result = subprocess.run([*map(str, command), "--format", "json"], check=True, capture_output=True)
@@ -79,6 +80,21 @@ def beside_genai(folder: Path) -> list[list[object]]:
     return rows
 
 
+def beside_onnxruntime(folder: Path, threads: int, context: int = 512) -> list[object]:
+    """The built-in engine's step, beside onnxruntime's and the time that memory takes to deliver what a step reads."""
+    machine = json.loads(subprocess.check_output([COMMAND, "machine", "--format", "json"]))["machine"]
+    gbps = machine["bandwidths"][-1]["gbps_one_thread" if threads == 1 else "gbps"]
+    engines = "builtin", "onnxruntime"
+    turns = [
+        [decode_rows(folder, name, "--context", context, threads=threads)[0] for name in engines] for _ in range(ROUNDS)
+    ]
+    ours, theirs = (statistics.median(row["median_us"] for row in rows) for rows in zip(*turns, strict=True))
+    speed_up = statistics.median(their["median_us"] / our["median_us"] for our, their in turns)
+    reading_us = (turns[0][0]["weight_bytes"] + turns[0][0]["cache_read_bytes"]) / gbps / 1e3
+    times = (f"{us / 1e3:.2f} ms" for us in (ours, theirs, reading_us))
+    return [folder.name, threads, *times, f"{speed_up:.2f}×", f"{reading_us / ours:.0%}"]
+
+
 def growth(folder: Path, engine: str) -> list[object]:
     """What the long context adds to a step, beside the least time for reading the longer cache."""
     short, long = decode_rows(folder, engine)
@@ -121,6 +137,9 @@ def main() -> None:
     print_setting("onnxruntime", "onnxruntime-genai")
     rows = [row for folder in folders if (folder / "genai_config.json").exists() for row in beside_genai(folder)]
     print_table(["Model", "Context", "onnxscope llm", "onnxruntime-genai", "Ratio", "The limit"], rows)
+    print()
+    rows = [beside_onnxruntime(folders[0], threads) for threads in (1, THREADS)]
+    print_table(["Model", "Threads", "Built-in", "onnxruntime", "Memory allows", "Speed-up", "Of memory's rate"], rows)
     print()
     header = ["Model", "Engine", "Context", "More to read", "Step at 128", "Step there", "Added", "By attention"]
     rows = [growth(folder, engine) for folder in folders for engine in ("builtin", "onnxruntime")]

@@ -21,7 +21,9 @@ bool multiplies_bytes(const Timeline::Kernel& kernel, const Node& chief) {
 Attribution recorded_attribution(const Timeline& timeline, const Analysis& analysis) {
   const auto weight = [&](int64_t id) {
     const NodeCost& cost = analysis.concrete.inference.costs[id];
-    return std::tuple(cost.macs.constant().value_or(0), cost.flops.constant().value_or(0));
+    const Node& node = analysis.graph->node(static_cast<NodeId>(id));
+    const bool only_converts = node.is("QuantizeLinear") || node.is("DequantizeLinear");
+    return std::tuple(cost.macs.constant().value_or(0), !only_converts, cost.flops.constant().value_or(0));
   };
   Attribution attribution;
   std::vector<bool> taken(analysis.graph->nodes().size());
