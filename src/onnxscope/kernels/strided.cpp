@@ -141,9 +141,10 @@ int64_t Copier::grain(int64_t piece_size) const {
 }
 
 void Copier::operator()(const StridedLoop& loop, int64_t to_start, int64_t from_start) const {
+  if (loop.size() == 0) return;
   const int64_t to_step = loop.step(0);
   const int64_t from_step = loop.step(1);
-  if (width_ == 32 && to_step == 1 && from_step > 1 && loop.size() > 0) {
+  if (width_ == 32 && to_step == 1 && from_step > 1) {
     const auto axes = loop.axes();
     const auto dense = std::ranges::find(axes, 1, [](const StridedLoop::Axis& axis) { return axis.strides[1]; });
     if (dense != axes.end()) return copy_transposed(loop, dense - axes.begin(), to_start, from_start);
