@@ -41,6 +41,7 @@ const KernelTable& KernelTable::standard() {
     add_recurrent_kernels(table);
     add_resize_kernels(table);
     add_einsum_kernels(table);
+    add_expert_kernels(table);
     add_linear_attention_kernels(table);
     add_sampling_kernels(table);
     add_detection_kernels(table);

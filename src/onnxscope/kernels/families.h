@@ -38,6 +38,7 @@ void add_group_query_attention_kernels(KernelTable& table);
 void add_recurrent_kernels(KernelTable& table);
 void add_resize_kernels(KernelTable& table);
 void add_einsum_kernels(KernelTable& table);
+void add_expert_kernels(KernelTable& table);
 void add_linear_attention_kernels(KernelTable& table);
 void add_sampling_kernels(KernelTable& table);
 void add_detection_kernels(KernelTable& table);
