@@ -39,7 +39,7 @@ def names(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     for folder in "out", "reports", "samples":
         Path(folder).mkdir()
-    for name in "model", "main", "branch", "quantized", "changed", "ultraface":
+    for name in "model", "main", "branch", "quantized", "resnet18", "simple", "ultraface":
         onnx.save(product("batch, 32"), f"{name}.onnx")
     onnx.save(product("batch, seq, 32"), "bert.onnx")
     Path("smollm2").mkdir()
@@ -68,7 +68,7 @@ def test_python_examples(page, names):
 
 def commands(page):
     lines = [line for code in blocks(page, "sh") for line in code.splitlines()]
-    return [line for line in lines if line.startswith("onnxscope ") and "cuda" not in line]
+    return [line for line in lines if line.startswith("onnxscope ")]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)

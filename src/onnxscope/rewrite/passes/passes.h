@@ -5,7 +5,7 @@
 #include "onnxscope/rewrite/editor.h"
 
 // A pass goes over the model once, makes the edits that the editor's facts allow, and returns their number. Each edit
-// keeps the model's results, up to the rounding of floats, and leaves less to do. docs/rewriting.md describes them.
+// keeps the model's results, up to the rounding of floats, and leaves less to do. docs/editing.md describes them.
 namespace onnxscope {
 
 int64_t freeze_initializers(Editor& editor);

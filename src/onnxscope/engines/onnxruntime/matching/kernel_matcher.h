@@ -28,7 +28,7 @@
 namespace onnxscope {
 
 // Fixes each kernel by the original nodes that it ends in, and gives it what lies between those and the kernels that
-// ran before it. docs/profiling.md describes the method.
+// ran before it. docs/engines.md describes the method.
 class KernelMatcher {
  public:
   KernelMatcher(const Timeline& timeline, const Analysis& analysis, const Graph& ran, Anchors anchors);
