@@ -17,6 +17,15 @@ void constant_of_shape_shape(OpContext& context) {
   context.set_shape(0, context.values(0));
 }
 
+// The distance between two integers may need all 64 bits without a sign.
+int64_t integer_range_length(int64_t start, int64_t limit, int64_t delta) {
+  if (delta > 0 ? limit <= start : limit >= start) return 0;
+  const auto distance = [](int64_t a, int64_t b) { return uint64_t(std::max(a, b)) - uint64_t(std::min(a, b)); };
+  const uint64_t length = (distance(start, limit) - 1) / distance(0, delta) + 1;
+  require(length <= INT64_MAX, "a range of {} elements cannot be made", length);
+  return static_cast<int64_t>(length);
+}
+
 Dim range_length(const OpContext& context) {
   for (int i = 0; i < 3; ++i) context.scalar(i);  // refuses longer inputs
   const Fact& start = context.input(0);
@@ -30,6 +39,9 @@ Dim range_length(const OpContext& context) {
     require(length < 0x1p62, "a range of {} elements cannot be made", length);
     return static_cast<int64_t>(std::max(length, 0.0));
   }
+  const auto first = [&](int input) { return context.find_constant(input)->to_ints()[0]; };
+  if (is_integer(delta.type) && start.constant && limit.constant && delta.constant)
+    return integer_range_length(first(0), first(1), first(2));
   const Ratio span = element_at(limit, 0) + -element_at(start, 0);
   const Ratio step = element_at(delta, 0);
   return max(ceil_div(span.top * step.bottom, step.top * span.bottom), 0);

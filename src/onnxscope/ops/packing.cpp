@@ -81,7 +81,11 @@ CodePacking::CodePacking(const Attributes& attributes) : axis(attributes.integer
 Dim CodePacking::words_for(const Dim& codes, DataType word) const {
   if (word == DataType::kUndefined) return Dim::unknown();
   require(word == DataType::kUint8 || word == DataType::kUint32, "words are uint8 or uint32, not {}", name_of(word));
-  return ceil_div(ceil_div(codes, group) * width, bit_width(word));
+  const Dim groups = ceil_div(codes, group);
+  const int word_bits = bit_width(word);
+  if (!groups.is_constant()) return ceil_div(groups * width, word_bits);
+  // The number of bits may overflow where that of words does not.
+  return floor_div(groups, word_bits) * width + ceil_div(floor_mod(groups, word_bits) * width, word_bits);
 }
 
 const BlockFormat& BlockFormat::of(const Attributes& attributes) {
