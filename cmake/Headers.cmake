@@ -20,6 +20,7 @@ set(ONNXSCOPE_HEADERS
     base/statistics.h
     base/version.h
     base/warning.h
+    commands/check.h
     commands/compare.h
     commands/cost.h
     commands/inspect.h

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from onnxscope import onnx
+from onnxscope._check import check
 from onnxscope._compare import compare
 from onnxscope._core import __version__
 from onnxscope._diff import diff
@@ -33,6 +34,7 @@ __all__ = [
     "Report",
     "UnsupportedError",
     "__version__",
+    "check",
     "compare",
     "cost",
     "diff",

@@ -46,6 +46,7 @@ class Report:
     tensors: Table
     rewrites: Table
     generation: Table
+    problems: Table
 
     def __init__(self, data: native.Report) -> None:
         self._native = data

@@ -6,6 +6,8 @@ namespace onnxscope::python {
 
 namespace nb = nanobind;
 
+void bind_checker(nb::module_& core);
+void bind_compose(nb::module_& core);
 void bind_cost(nb::module_& core);
 void bind_report(nb::module_& core);
 void bind_errors(nb::module_& core);

@@ -3,7 +3,7 @@
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
 #include "onnxscope/analysis/annotation.h"
-#include "onnxscope/analysis/operator_checks.h"
+#include "onnxscope/checker/checker.h"
 #include "onnxscope/commands/inspect.h"
 
 namespace onnxscope::python {
@@ -45,18 +45,13 @@ Report inspect_model(nb::handle model, bool read_weights) {
   return report;
 }
 
-nb::object model_with_shapes(nb::handle model, bool strict) {
+nb::object model_with_shapes(nb::handle model, bool strict, bool check_types) {
+  const Strictness strictness = check_types ? Strictness::kTypes : strict ? Strictness::kShapes : Strictness::kLenient;
   std::shared_ptr<ModelProto> shaped;
   with_graph(model, [&](const auto& graph, const Path&, const OperatorTable& operators) {
-    shaped = infer_shapes(*graph, strict, operators);
+    shaped = infer_shapes(*graph, strictness, operators);
   });
   return to_python(shaped);
-}
-
-void check_model_operators(nb::handle model, bool declared_types) {
-  with_graph(model, [&](const auto& graph, const Path&, const OperatorTable& operators) {
-    check_operators(*graph, declared_types, operators);
-  });
 }
 
 nb::list operator_rows() {
@@ -79,7 +74,6 @@ void bind_cost(nb::module_& core) {
   module.def("analyze_with_shapes", analyze_with_shapes);
   module.def("inspect", inspect_model);
   module.def("infer_shapes", model_with_shapes);
-  module.def("check_operators", check_model_operators);
   module.def("operators", operator_rows);
 }
 

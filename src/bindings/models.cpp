@@ -53,6 +53,11 @@ std::shared_ptr<const Message> message_from(nb::handle object, MessageKind kind)
   return message;
 }
 
+Message& edited(nb::handle object, MessageKind kind) {
+  message_from(object, kind);  // which checks the kind
+  return LiveMessage::of(object).edit();
+}
+
 nb::object to_python(MessagePtr message) { return LiveMessage::wrap(std::move(message), 1); }
 
 Path path_from(nb::handle path) {

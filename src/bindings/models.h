@@ -26,6 +26,14 @@ std::shared_ptr<const T> message_from(nb::handle object) {
   return std::static_pointer_cast<const T>(message_from(object, T::kKind));
 }
 
+// One of our own messages, to be changed in place.
+Message& edited(nb::handle object, MessageKind kind);
+
+template <class T>
+T& edited(nb::handle object) {
+  return static_cast<T&>(edited(object, T::kKind));
+}
+
 // Hands a message to Python, which will edit it in place.
 nb::object to_python(MessagePtr message);
 

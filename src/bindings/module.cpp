@@ -10,6 +10,8 @@ NB_MODULE(_core, module) {
   bind_messages(module);
   bind_onnx(module);
   bind_report(module);
+  bind_checker(module);
+  bind_compose(module);
   bind_cost(module);
   bind_profile(module);
   bind_rewrite(module);

@@ -17,9 +17,9 @@
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
 #include "onnxscope/base/checked.h"
+#include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/os/staged_file.h"
-#include "onnxscope/format/checker.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/format/model_files.h"
@@ -29,8 +29,7 @@
 #include "onnxscope/format/save_layout.h"
 #include "onnxscope/format/stored_tensors.h"
 #include "onnxscope/format/tensor_data.h"
-#include "onnxscope/format/text_parser.h"
-#include "onnxscope/format/text_printer.h"
+#include "onnxscope/format/text_forms.h"
 #include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope::python {
@@ -38,17 +37,18 @@ namespace {
 
 using namespace nb::literals;
 
-template <class T>
-T& edited(nb::handle message) {
-  message_from<T>(message);  // which checks the kind
-  return static_cast<T&>(LiveMessage::of(message).edit());
+constexpr std::string_view kFormatNames[] = {"protobuf", "onnxtxt", "json", "textproto"};  // in ModelFormat's order
+
+ModelFormat format_named(const std::string& name) {
+  const auto* found = std::ranges::find(kFormatNames, name);
+  if (found == std::end(kFormatNames))
+    unsupported("the format is 'protobuf', 'onnxtxt', 'json' or 'textproto', not '{}'", name);
+  return static_cast<ModelFormat>(found - kFormatNames);
 }
 
 std::optional<ModelFormat> format_option(const nb::dict& options) {
   const auto name = option_of<std::optional<std::string>>(options, "format");
-  if (!name) return std::nullopt;
-  if (*name != "protobuf" && *name != "onnxtxt") unsupported("the format is 'protobuf' or 'onnxtxt', not '{}'", *name);
-  return *name == "protobuf" ? ModelFormat::kBinary : ModelFormat::kText;
+  return name ? std::optional(format_named(*name)) : std::nullopt;
 }
 
 // From the file at `path`, or from `contents` if given. Those then came from that file if there is one, and through
@@ -190,31 +190,25 @@ nb::object tensor_from_array(nb::handle array) {
   return to_python(std::move(tensor));
 }
 
-void parse_text_into(nb::handle text, nb::handle empty_message) {
+void parse_text_into(nb::handle text, nb::handle empty_message, const std::string& format) {
   const Bytes bytes = bytes_from(text);
   Message& message = LiveMessage::of(empty_message).edit();
   const nb::gil_scoped_release released;
-  parse_text(bytes.text(), message);
+  parse_text_form(format_named(format), as_utf8(bytes).text(), message);
 }
 
 // A copy of one of our messages, which may be read without the GIL.
 MessagePtr snapshot_of(nb::handle message) { return clone(LiveMessage::of(message).read()); }
 
-nb::str message_to_text(nb::handle message) {
+nb::str message_to_text(nb::handle message, const std::string& format) {
   const MessagePtr snapshot = snapshot_of(message);
   std::string text;
   {
     const nb::gil_scoped_release released;
-    text = to_text(*snapshot);
+    text = to_text_form(format_named(format), *snapshot);
   }
   // So that a string which is not UTF-8 is still the same after parsing.
   return nb::borrow<nb::str>(own_result(PyUnicode_DecodeUTF8(text.data(), text.size(), "surrogateescape")));
-}
-
-void check_message(nb::handle message) {
-  const MessagePtr snapshot = snapshot_of(message);
-  const nb::gil_scoped_release released;
-  check_structure(*snapshot);
 }
 
 }  // namespace
@@ -233,7 +227,9 @@ void bind_onnx(nb::module_& core) {
              [](nb::handle tensor) { return is_plain_file_name(message_from<TensorProto>(tensor)->name); });
   module.def("parse_text", parse_text_into);
   module.def("to_text", message_to_text);
-  module.def("check_structure", check_message);
+  module.def("format_of", [](nb::handle path) {
+    return to_python_text(kFormatNames[static_cast<int>(model_format_of(path_from(path)))]);
+  });
   module.def("to_array", tensor_to_array);
   module.def("from_array", tensor_from_array);
   module.def("dtype_of", [](int64_t type) { return dtype_of(data_type_from(type)); });

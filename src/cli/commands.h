@@ -5,6 +5,7 @@
 namespace onnxscope::cli {
 
 Command inspect_command();
+Command check_command();
 Command cost_command();
 Command compare_command();
 Command tune_command();

@@ -40,12 +40,13 @@ Command convert_command() {
   ConvertArguments& given = *arguments;
   Command command{
       "convert",
-      "Between binary and text, and between one file and external data",
+      "Between binary, text and JSON, and between one file and external data",
       {"onnxscope convert model.onnx model.onnxtxt",
        "onnxscope convert model.onnx out/model.onnx --external-data --alignment 4096 --shard-size 1GiB",
        "onnxscope convert out/model.onnx whole.onnx", "onnxscope convert model.onnx - --text"},
       {{"IN", "", "An ONNX file, or - for standard input", [&](const std::string& text) { given.input = text; }},
-       {"OUT", "", "Text if it ends in .onnxtxt. It may be IN itself, or - for standard output",
+       {"OUT", "",
+        "Binary, unless it ends in .onnxtxt, .json or .textproto. It may be IN itself, or - for standard output",
         [&](const std::string& text) { given.output = text; }},
        {"--text", "", "Write text, whatever OUT is called",
         [&](const std::string&) { given.saving.format = ModelFormat::kText; }},

@@ -6,6 +6,7 @@
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/version.h"
+#include "onnxscope/commands/check.h"
 #include "onnxscope/commands/compare.h"
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/inspect.h"

@@ -10,7 +10,7 @@ import pytest
 
 from onnxscope import onnx, runtime
 from onnxscope._core import cost
-from onnxscope.onnx import numpy_helper, printer
+from onnxscope.onnx import numpy_helper, printer, serialization
 
 SEEDS = Path(os.environ["ONNXSCOPE_SEEDS"])
 MOST_BYTES = {"trace": 16_000, "report": 24_000}
@@ -37,6 +37,8 @@ def keep_model(model, feeds=None):
             model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         for target in "analysis", "runtime", "rewrite":
             keep(target, model.SerializeToString())
+        for target in "json", "textproto":
+            keep(target, serialization.registry.get(target).serialize_proto(model))
         keep("text", printer.to_text(model).encode())
 
 

@@ -13,7 +13,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 FUZZER, REPLAYER = (ROOT / f"build/{kind}/bin/onnxscope_fuzz" for kind in ("fuzzer", "address"))
 WORK = ROOT / "build/fuzz"
-TARGETS = ["runtime", "analysis", "rewrite", "wire", "text", "trace", "report", "npy"]
+TARGETS = ["runtime", "analysis", "rewrite", "wire", "text", "json", "textproto", "trace", "report", "npy"]
 CAPS = ["-timeout=10", "-rss_limit_mb=2048", "-malloc_limit_mb=1000000"]
 
 

@@ -4,17 +4,17 @@
 #include <stdexcept>
 
 #include "model_mutator.h"
-#include "onnxscope/analysis/annotation.h"
-#include "onnxscope/analysis/operator_checks.h"
 #include "onnxscope/base/error.h"
+#include "onnxscope/checker/checker.h"
+#include "onnxscope/commands/check.h"
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/commands/inspect.h"
 #include "onnxscope/commands/trace.h"
 #include "onnxscope/engines/onnxruntime/trace/reader.h"
-#include "onnxscope/format/checker.h"
 #include "onnxscope/format/debug_text.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/format/reflection.h"
+#include "onnxscope/format/text_forms.h"
 #include "onnxscope/format/text_parser.h"
 #include "onnxscope/format/text_printer.h"
 #include "onnxscope/format/wire_reader.h"
@@ -73,7 +73,8 @@ void fuzz_wire(const Bytes& input) {
   });
   attempt([&] { debug_text(*model); });
   attempt([&] { to_text(*model); });
-  check_structure(*model);
+  Problems problems;
+  check_structure(*model, {}, problems);
 }
 
 void fuzz_text(const Bytes& input) {
@@ -86,6 +87,17 @@ void fuzz_text(const Bytes& input) {
       parse_text(to_text(*message), *make_message(kind));
     });
   }
+}
+
+template <ModelFormat kFormat>
+void fuzz_protobuf_text(const Bytes& input) {
+  ModelProto model, again;
+  parse_text_form(kFormat, input.text(), model);
+  expect_success([&] {
+    const std::string text = to_text_form(kFormat, model);
+    parse_text_form(kFormat, text, again);
+    expect(to_text_form(kFormat, again) == text, "a model survives being printed and read");
+  });
 }
 
 void fuzz_trace(const Bytes& input) {
@@ -113,10 +125,11 @@ void fuzz_report(const Bytes& input) {
 void fuzz_npy(const Bytes& input) { parse_npy(input).clone(); }
 
 void fuzz_analysis(const Bytes& input) {
-  const auto graph = std::make_shared<const Graph>(read_either_form(input));
+  const auto model = read_either_form(input);
+  expect_success([&] { render_everything(check(*model, {})); });
+  const auto graph = std::make_shared<const Graph>(model);
   attempt([&] { render_terminal(inspect(graph, {}, true)); });
-  attempt([&] { check_operators(*graph, true); });
-  attempt([&] { infer_shapes(*graph, false); });
+  attempt([&] { infer_shapes(*graph, Strictness::kLenient); });
   render_terminal(cost_report(analyze(graph), {}, true), {.symbolic = true});
 }
 
@@ -172,6 +185,8 @@ void fuzz_rewrite(const Bytes& input) {
 
 constexpr std::array kTargets{Target{"wire", fuzz_wire},
                               Target{"text", fuzz_text},
+                              Target{"json", fuzz_protobuf_text<ModelFormat::kJson>},
+                              Target{"textproto", fuzz_protobuf_text<ModelFormat::kTextproto>},
                               Target{"trace", fuzz_trace},
                               Target{"report", fuzz_report},
                               Target{"npy", fuzz_npy},

@@ -477,11 +477,9 @@ def test_an_ort_file_is_named(path):
         onnx.load(path.with_suffix(".ort"))
 
 
-def test_formats_that_are_not_offered(path):
-    with pytest.raises(UnsupportedError, match="json"):
-        onnx.save(make_model(), path.with_suffix(".json"))
-    with pytest.raises(UnsupportedError, match="textproto"):
-        onnx.save(make_model(), path, format="textproto")
+def test_a_format_that_does_not_exist(path):
+    with pytest.raises(UnsupportedError, match="yaml"):
+        onnx.save(make_model(), path, format="yaml")
 
 
 def test_damaged_bytes_are_judged_as_protobuf_judges_them():

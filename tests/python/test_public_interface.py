@@ -23,9 +23,11 @@ PINNED = HERE / "public_interface.txt"
 SAVED = sorted((HERE / "reports_v1").glob("*.json"))
 OF_EACH_MESSAGE = ["DESCRIPTOR", "FromString"]
 COMMANDS = ["inspect", "cost", "profile", "trace", "diff", "convert", "machine", "compare", "rewrite", "tune", "llm"]
+COMMANDS += ["check"]
 ONNX_MODULES = ["checker", "defs", "external_data_helper", "helper", "numpy_helper", "parser", "printer"]
 MODULES = ["", ".cost", ".trace", ".runtime", ".runtime.backend", ".onnx", ".onnx.shape_inference"]
 MODULES += [f".onnx.{name}" for name in [*ONNX_MODULES, "inliner", "utils"]]
+MODULES += [f".onnx.{name}" for name in ["compose", "reference", "serialization", "version_converter"]]
 
 
 def signature(function):
@@ -111,6 +113,12 @@ def test_a_report_of_version_1_opens_whole(path):
     assert str(report) and report.to_csv() and report.to_markdown()
 
 
+def test_every_command_is_pinned_and_has_a_saved_report():
+    listed = re.findall(r"^ {2}([a-z]+) {2,}\w", run("--help").stdout, re.MULTILINE)
+    assert sorted(listed) == sorted(COMMANDS)
+    assert {json.loads(path.read_text("utf-8"))["command"] for path in SAVED} == set(COMMANDS) - {"convert"}
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples(command):
     assert f"onnxscope {command}" in run(command, "--help").stdout.split("Examples:")[1]
@@ -142,7 +150,7 @@ def stub_faults(path, body, native):
                 yield f"{path}.{name} takes other arguments: {written}"
 
 
-@pytest.mark.parametrize("name", ["cost", "messages", "onnx", "profile", "report", "rewrite", "runtime", "trace"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "python/onnxscope/_core").glob("[a-z]*.pyi")))
 def test_the_stubs_describe_the_native_module(name):
     stub = ast.parse((Path(onnxscope.__file__).parent / f"_core/{name}.pyi").read_text())
     assert list(stub_faults(name, stub.body, importlib.import_module(f"onnxscope._core.{name}"))) == []

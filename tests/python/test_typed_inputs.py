@@ -62,7 +62,8 @@ def test_extensions_in_capitals(folder):
         assert run_json("cost", "M.ONNXTXT", "--value", f"size=@{name}")["nodes"][0]["outputs"][0]["shape"] == [3, 5]
     run("convert", "M.ONNXTXT", "n.OnnxText")
     assert onnx.parser.parse_model((folder / "n.OnnxText").read_text()).graph.name == "g"
-    assert "not offered" in run("convert", "M.ONNXTXT", "M.JSON", status=2).stderr
+    run("convert", "M.ONNXTXT", "M.JSON")
+    assert '"op_type": "ConstantOfShape"' in (folder / "M.JSON").read_text()
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -35,6 +35,7 @@ from onnxscope._core.messages import (
     ValueInfoProto,
 )
 from onnxscope.onnx import checker, defs, external_data_helper, inliner, parser, printer, shape_inference, utils
+from onnxscope.onnx._alias import stand_in
 from onnxscope.onnx._files import (
     load_model,
     load_model_from_string,
@@ -52,7 +53,16 @@ from onnxscope.onnx.external_data_helper import (
 )
 
 if TYPE_CHECKING:
-    from onnxscope.onnx import helper, numpy_helper
+    from onnxscope.onnx import (
+        compose,
+        helper,
+        numpy_helper,
+        onnx_ml_pb2,
+        onnx_pb,
+        reference,
+        serialization,
+        version_converter,
+    )
 
 __all__ = [
     "EXPERIMENTAL",
@@ -91,6 +101,7 @@ __all__ = [
     "ValueInfoProto",
     "Version",
     "checker",
+    "compose",
     "convert_model_to_external_data",
     "defs",
     "external_data_helper",
@@ -105,14 +116,20 @@ __all__ = [
     "load_tensor",
     "load_tensor_from_string",
     "numpy_helper",
+    "onnx_ml_pb2",
+    "onnx_pb",
     "parser",
     "printer",
+    "reference",
     "save",
     "save_model",
     "save_tensor",
+    "serialization",
     "shape_inference",
+    "stand_in",
     "to_onnx",
     "utils",
+    "version_converter",
     "write_external_data_tensors",
 ]
 
@@ -127,8 +144,11 @@ save = save_model
 
 
 def __getattr__(name: str) -> ModuleType | int:
-    """Leaves NumPy, which takes longer to import than most models take to load, until it is needed."""
-    if name in ("helper", "numpy_helper"):
+    """Leaves NumPy, which takes longer to import than most models take to load, until it is needed.
+
+    The modules that few programs use wait with it.
+    """
+    if name in __all__:
         return importlib.import_module(f"{__name__}.{name}")
     if name.startswith("IR_VERSION_"):
         return int(getattr(Version, name))

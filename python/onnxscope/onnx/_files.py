@@ -6,9 +6,9 @@ import os
 from typing import IO, Any
 
 from onnxscope._core import onnx as _native
-from onnxscope._core.messages import ModelProto, TensorProto
-from onnxscope._errors import UnsupportedError
-from onnxscope.onnx._messages import thread_count
+from onnxscope._core.messages import Message, ModelProto, TensorProto
+from onnxscope.onnx._interchange import as_ours
+from onnxscope.onnx._messages import M, thread_count
 
 PathLike = str | os.PathLike[str]
 
@@ -46,7 +46,7 @@ def load_model(
     """Reads a model from a path or an open file. The path "-" is standard input.
 
     Args:
-        format: "protobuf" or "onnxtxt". By default, as the extension says.
+        format: "protobuf", "onnxtxt", "json" or "textproto". By default, as the extension says.
         location: the weights file, in place of the one that the model names.
         no_copy: maps the files instead of reading them. Nothing may then shorten or write into them while the model,
             or an array made from it, lives. Saving over them with `save` is safe.
@@ -104,7 +104,7 @@ def save_model(
     Tensors that were not loaded keep their references. A warning says if those do not lead to their weights.
 
     Args:
-        format: "protobuf" or "onnxtxt". By default, as the extension says.
+        format: "protobuf", "onnxtxt", "json" or "textproto". By default, as the extension says.
         save_as_external_data: puts initializers of `size_threshold` bytes or more in a file of their own.
         location: that file, by default the model's name and ".data". Giving it is enough to turn external data on.
         convert_attribute: also moves the tensors in attributes.
@@ -131,26 +131,37 @@ def save_model(
     )
 
 
-def _check_tensor_format(format: str | None) -> None:
-    if format not in (None, "protobuf"):
-        raise UnsupportedError(f"a tensor's format is 'protobuf', not {format!r}")
+def from_format(contents: bytes | str, format: str, message_class: type[M]) -> M:
+    message = message_class()
+    if format == "protobuf":
+        message.ParseFromString(as_bytes(contents))
+    else:
+        _native.parse_text(as_bytes(contents), message, format)
+    return message
+
+
+def to_format(message: Message, format: str) -> bytes:
+    return message.SerializeToString() if format == "protobuf" else as_bytes(_native.to_text(message, format))
+
+
+def _format_for(f: IO[bytes] | PathLike, format: str | None) -> str:
+    return format or _native.format_of(_path_of(f) or "")
 
 
 def load_tensor_from_string(s: bytes, format: str | None = "protobuf") -> TensorProto:
-    _check_tensor_format(format)
-    return TensorProto.FromString(s)
+    return from_format(s, format or "protobuf", TensorProto)
 
 
 def load_tensor(f: IO[bytes] | PathLike, format: str | None = None) -> TensorProto:
     if not isinstance(f, str | os.PathLike):
-        return load_tensor_from_string(f.read(), format)
+        return load_tensor_from_string(f.read(), _format_for(f, format))
     with open(f, "rb") as file:
         return load_tensor(file, format)
 
 
 def save_tensor(proto: TensorProto, f: IO[bytes] | PathLike, format: str | None = None) -> None:
-    _check_tensor_format(format)
+    contents = to_format(as_ours(proto), _format_for(f, format))
     if isinstance(f, str | os.PathLike):
-        _native.write_file(f, proto.SerializeToString())
+        _native.write_file(f, contents)
     else:
-        f.write(proto.SerializeToString())
+        f.write(contents)

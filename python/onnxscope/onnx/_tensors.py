@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from onnxscope._core import onnx as _native
 from onnxscope._core.messages import SparseTensorProto, TensorProto
 from onnxscope._errors import InputError
+from onnxscope.onnx._casts import saturate_cast, to_float8e8m0
 from onnxscope.onnx._files import as_bytes
 
 T = TensorProto
@@ -27,7 +28,7 @@ _STORAGE = dict.fromkeys(T.DataType.values()[1:], T.INT32) | {
     T.UINT64: T.UINT64,
     T.STRING: T.STRING,
 }
-_SATURATED = {T.FLOAT8E4M3FN: 448.0, T.FLOAT8E4M3FNUZ: 240.0, T.FLOAT8E5M2: 57344.0, T.FLOAT8E5M2FNUZ: 57344.0}
+_SATURATED = (T.FLOAT8E4M3FN, T.FLOAT8E4M3FNUZ, T.FLOAT8E5M2, T.FLOAT8E5M2FNUZ)
 _SEVERAL_TO_AN_ENTRY = (T.INT4, T.UINT4, T.FLOAT4E2M1, T.INT2, T.UINT2)
 
 
@@ -69,11 +70,9 @@ def _raw_payload(data_type: int, values: object) -> bytes:
 def _converted(data_type: int, values: Any) -> NDArray[Any]:
     dtype = _native.dtype_of(data_type)
     if data_type in _SATURATED:
-        values = np.clip(values, -_SATURATED[data_type], _SATURATED[data_type])
+        values = saturate_cast(values, dtype)
     elif data_type == T.FLOAT8E8M0:
-        magnitude = np.abs(np.asarray(values, np.float64))
-        rounded_up = np.exp2(np.ceil(np.log2(np.clip(magnitude, 2.0**-127, 2.0**127))))
-        values = np.where(np.isfinite(magnitude), rounded_up, np.nan)
+        values = to_float8e8m0(np.asarray(values, np.float64))
     return np.asarray(values, dtype).ravel()
 
 

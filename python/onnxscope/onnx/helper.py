@@ -24,6 +24,16 @@ from onnxscope._core.messages import (
 )
 from onnxscope._errors import InputError
 from onnxscope.onnx._attributes import get_attribute_value, get_node_attr_value, make_attribute, make_attribute_ref
+from onnxscope.onnx._printable import (
+    printable_attribute,
+    printable_dim,
+    printable_graph,
+    printable_node,
+    printable_tensor_proto,
+    printable_type,
+    printable_value_info,
+)
+from onnxscope.onnx._releases import OP_SET_ID_VERSION_MAP, VERSION_TABLE
 from onnxscope.onnx._tensors import (
     get_all_tensor_dtypes,
     make_sparse_tensor,
@@ -50,6 +60,8 @@ from onnxscope.onnx.defs import onnx_opset_version
 from onnxscope.onnx.numpy_helper import _field_stem
 
 __all__ = [
+    "OP_SET_ID_VERSION_MAP",
+    "VERSION_TABLE",
     "find_min_ir_version_for",
     "get_all_tensor_dtypes",
     "get_attribute_value",
@@ -80,6 +92,13 @@ __all__ = [
     "make_training_info",
     "make_value_info",
     "np_dtype_to_tensor_dtype",
+    "printable_attribute",
+    "printable_dim",
+    "printable_graph",
+    "printable_node",
+    "printable_tensor_proto",
+    "printable_type",
+    "printable_value_info",
     "set_metadata_props",
     "set_model_props",
     "strip_doc_string",
@@ -89,13 +108,6 @@ __all__ = [
     "tensor_dtype_to_string",
 ]
 
-# By domain: the newest operator set of each IR version from 3 on.
-_NEWEST_OPSETS = {
-    "": (8, 9, 10, 11, 14, 18, 20, 22, 23, 24, 27, onnx_opset_version()),
-    "ai.onnx.ml": (1, 1, 1, 2, 2, 3, 4, 5),
-    "ai.onnx.training": (0, 0, 0, 0, 1),
-}
-_SAME_VERSIONS = {"ai.onnx": "", "ai.onnx.preview": "", "ai.onnx.preview.training": "ai.onnx.training"}
 _OLDEST_IR_VERSION = 3
 
 
@@ -197,11 +209,14 @@ def make_model_gen_version(graph: GraphProto, **kwargs: Any) -> ModelProto:
 def find_min_ir_version_for(opsetidlist: Iterable[OperatorSetIdProto], ignore_unknown: bool = False) -> int:
     needed = _OLDEST_IR_VERSION
     for opset in opsetidlist:
-        newest = _NEWEST_OPSETS.get(_SAME_VERSIONS.get(opset.domain, opset.domain), ())
-        able = [ir for ir, version in enumerate(newest, _OLDEST_IR_VERSION) if 0 < opset.version <= version]
+        # No release has opsets 2 to 4 as its newest, so a later one speaks for them.
+        domain = opset.domain or "ai.onnx"
+        able = [
+            ir for (known, last), ir in OP_SET_ID_VERSION_MAP.items() if known == domain and 0 < opset.version <= last
+        ]
         if not able and not ignore_unknown:
             raise InputError(f"operator set {opset.version} of domain {opset.domain!r} is not one that ONNX defines")
-        needed = max([needed, *able[:1]])
+        needed = max(needed, min(able, default=needed))
     return needed
 
 

@@ -12,9 +12,22 @@ from numpy.typing import ArrayLike, NDArray
 from onnxscope._core import onnx as _native
 from onnxscope._core.messages import MapProto, OptionalProto, SequenceProto, TensorProto
 from onnxscope._errors import InputError
+from onnxscope.onnx._casts import saturate_cast, to_float8e8m0
 from onnxscope.onnx._files import PathLike
 
-__all__ = ["from_array", "from_dict", "from_list", "from_optional", "to_array", "to_dict", "to_list", "to_optional"]
+__all__ = [
+    "from_array",
+    "from_dict",
+    "from_list",
+    "from_optional",
+    "saturate_cast",
+    "to_array",
+    "to_dict",
+    "to_float8e8m0",
+    "to_list",
+    "to_optional",
+    "tobytes_little_endian",
+]
 
 
 def to_array(tensor: TensorProto, base_dir: PathLike | None = None) -> NDArray[Any]:
@@ -34,6 +47,11 @@ def from_array(array: ArrayLike, /, name: str | None = None) -> TensorProto:
     if name:
         tensor.name = name
     return tensor
+
+
+def tobytes_little_endian(array: NDArray[Any]) -> bytes:
+    """In the order of raw_data, but with a byte for each element that is narrower."""
+    return (array.byteswap() if array.dtype.byteorder == ">" else array).tobytes()
 
 
 # The start of the fields' names, in SequenceProto and OptionalProto alike.
@@ -82,10 +100,14 @@ def to_dict(map_proto: MapProto, base_dir: PathLike | None = None) -> dict[Any, 
 def from_dict(dict_: Mapping[Any, Any], name: str | None = None) -> MapProto:
     if not dict_:
         raise InputError("an empty dictionary has no key type, so it cannot become a MapProto")
+    if len({np.result_type(value) for value in dict_.values() if isinstance(value, np.ndarray)}) > 1:
+        raise TypeError("the values of a map must all be of one type")
     keys = np.asarray(list(dict_))
     result = MapProto(name=name or None, key_type=_native.data_type_of(keys.dtype), values=from_list([*dict_.values()]))
     if result.key_type == TensorProto.STRING:
         result.string_keys.extend(key.encode() if isinstance(key, str) else key for key in dict_)
+        if len(set(result.string_keys)) < len(dict_):
+            raise InputError("the keys of the map are not unique once they are bytes")
     else:
         result.keys.extend(dict_)
     return result

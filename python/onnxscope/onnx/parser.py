@@ -15,7 +15,7 @@ class ParseError(InputError):
 
 def _parse(text: str, message: M) -> M:
     try:
-        _native.parse_text(as_bytes(text), message)
+        _native.parse_text(as_bytes(text), message, "onnxtxt")
     except InputError as error:
         raise ParseError(*error.args) from None
     return message

@@ -11,4 +11,4 @@ def to_text(proto: ModelProto | FunctionProto | GraphProto | NodeProto) -> str:
     message = as_ours(proto)
     if not isinstance(message, ModelProto | FunctionProto | GraphProto | NodeProto):
         raise TypeError(f"the text syntax has no form for a {type(message).__name__} on its own")
-    return _native.to_text(message)
+    return _native.to_text(message, "onnxtxt")

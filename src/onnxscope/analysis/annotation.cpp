@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "onnxscope/analysis/operator_checks.h"
 #include "onnxscope/format/model_files.h"
 #include "onnxscope/format/save.h"
 
@@ -145,11 +144,8 @@ void write_shapes(GraphProto& target, const Analysis& analysis, const OperatorTa
   }
 }
 
-std::shared_ptr<ModelProto> infer_shapes(const Graph& graph, bool strict, const OperatorTable& operators) {
+std::shared_ptr<ModelProto> with_shapes(const Graph& graph, const Inference& inference) {
   auto annotated = std::make_shared<ModelProto>(graph.model());
-  const Inputs inputs = declared_inputs(graph);
-  const Inference inference = infer(graph, inputs.symbolic, {&operators, inputs.symbolic_names, strict});
-  if (strict) check_declared_types(graph, inference);
   annotate_scope(annotated->graph.edit(), kMainScope, graph, inference.facts, Declared::kKept);
   return annotated;
 }

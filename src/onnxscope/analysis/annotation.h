@@ -11,10 +11,9 @@ namespace onnxscope {
 void write_shapes(GraphProto& target, const Analysis& analysis,
                   const OperatorTable& operators = OperatorTable::standard());
 
-// A copy of the model with every shape in it, in terms of its inputs' dimensions. What it declares stays, except that a
-// name gives way to a number. With `strict`, a contradiction, even with a declared shape, is an error.
-std::shared_ptr<ModelProto> infer_shapes(const Graph& graph, bool strict,
-                                         const OperatorTable& operators = OperatorTable::standard());
+// A copy of the model with every inferred shape in it. What it declares stays, except that a name gives way to a
+// number.
+std::shared_ptr<ModelProto> with_shapes(const Graph& graph, const Inference& inference);
 
 // Saves the model at `source` with the shapes that write_shapes gives it.
 void save_with_shapes(const Analysis& analysis, const Path& source, const Path& target);

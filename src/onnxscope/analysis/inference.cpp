@@ -26,7 +26,8 @@ std::string qualified_type(const Node& node) {
 Fact initializer_fact(const Value& value) {
   if (const SparseTensorProto* sparse = value.sparse_initializer) {
     Fact fact = Fact::tensor(data_type_from(sparse->values->data_type), to_dims(sparse->dims));
-    return surely_at_least(limits::kFoldedElements, fact.elements()) && is_loaded(*sparse->values)
+    return surely_at_least(limits::kFoldedElements, fact.elements()) && is_loaded(*sparse->values) &&
+                   is_loaded(*sparse->indices)
                ? Fact::of(Tensor::from_proto(*sparse))
                : fact;
   }
@@ -220,7 +221,7 @@ class Walker final : public Surroundings {
     } catch (const Error& error) {
       const bool tolerated = error.kind() == ErrorKind::kBadInput && !options_.strict;
       if (!tolerated && error.kind() != ErrorKind::kUnsupported) throw;
-      if (tolerated) result_.contradicted.push_back(node.id);
+      if (tolerated) result_.contradicted.emplace(node.id, error.cause());
       return reason_of(fmt::format("{}: {}", describe(node), error.cause()));
     }
   }

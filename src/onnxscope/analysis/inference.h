@@ -61,7 +61,7 @@ struct Inference {
   std::map<ValueId, Dim> packed_weights;  // their logical elements
   std::map<NodeId, int64_t> attribute_params;
   std::vector<Warning> warnings;
-  std::vector<NodeId> contradicted;  // by their inputs, where that was no error
+  std::map<NodeId, std::string> contradicted;  // by their inputs, and how, where that was no error
 };
 
 // Walks the graph from the facts of its inputs. An initializer that is also an input may be among them.

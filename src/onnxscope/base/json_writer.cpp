@@ -11,7 +11,7 @@
 namespace onnxscope {
 
 JsonWriter& JsonWriter::key(std::string_view name) {
-  separate(depth_ == 1);
+  separate(depth_ == 1 || layout_ != Layout::kCompact);
   append_json_string(out_, name);
   out_ += ": ";
   after_key_ = true;
@@ -19,7 +19,7 @@ JsonWriter& JsonWriter::key(std::string_view name) {
 }
 
 void JsonWriter::object(FunctionRef<void()> write_members) {
-  separate(depth_ == 2);
+  separate(depth_ == 2 || layout_ != Layout::kCompact);
   enclose('{', write_members, '}');
 }
 

@@ -14,6 +14,11 @@ namespace onnxscope {
 // Writes one JSON object. Each of its members has a line of its own, and so has each object in a list that is a member.
 class JsonWriter {
  public:
+  enum class Layout { kCompact, kEveryMemberOnItsLine };  // the second goes on like that at any depth
+
+  JsonWriter() = default;
+  explicit JsonWriter(Layout layout) : layout_(layout) {}
+
   // What is written next is this member's value.
   JsonWriter& key(std::string_view name);
 
@@ -60,6 +65,7 @@ class JsonWriter {
   void enclose(char opening, FunctionRef<void()> write, char closing);
 
   std::string out_ = "{";
+  Layout layout_ = Layout::kCompact;
   int depth_ = 1;
   bool after_key_ = false;
 };

@@ -8,13 +8,14 @@
 #include "onnxscope/commands/trace.h"
 #include "onnxscope/engines/onnxruntime/trace/reader.h"
 #include "onnxscope/engines/onnxruntime/trace/trace_text.h"
+#include "onnxscope/format/json_form.h"
 #include "onnxscope/format/load.h"
 #include "onnxscope/report/json.h"
 
 namespace onnxscope {
 namespace {
 
-// JSON or gzip: no model starts like either.
+// JSON or gzip: no binary model starts like either.
 bool may_be_trace(std::string_view contents) {
   const std::string_view text = skip_over(contents);
   return is_gzip(contents) || text.starts_with('[') || text.starts_with('{');
@@ -39,7 +40,7 @@ Report report_of_file(const Path& path, const InputOptions& inputs) {
     const Bytes stored = map_file(path), contents = as_utf8(stored);
     if (looks_like_report(contents.text())) {
       report = parse_report(contents.text());
-    } else if (may_be_trace(contents.text())) {
+    } else if (may_be_trace(contents.text()) && !looks_like_json_model(contents.text())) {
       report = trace_report(parse_trace(contents));
     } else {
       report = cost_report(analyze(graph_of_file(path, stored), inputs), path);

@@ -7,6 +7,7 @@
 #include "onnxscope/base/large_vector.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/units.h"
+#include "onnxscope/checker/checker.h"
 #include "onnxscope/commands/model_report.h"
 #include "onnxscope/commands/modules/modules.h"
 #include "onnxscope/format/load.h"
@@ -186,6 +187,7 @@ Report count_costs(const std::shared_ptr<const Graph>& graph, const Path& path, 
   const Analysis analysis = naming_file(path, [&] { return analyze(graph, inputs, operators); });
   Report report = naming_file(path, [&] { return cost_report(analysis, path, options.symbolic); });
   report.warnings.insert(report.warnings.end(), of_data.begin(), of_data.end());
+  if (auto warning = warn_of_invalid_nodes(*graph, analysis.concrete.inference)) report.warnings.push_back(*warning);
   report.machine = options.machine;
   apply_roofline(report);
   bound_latency(report, analysis);

@@ -5,6 +5,7 @@
 #include "onnxscope/analysis/weight_contents.h"
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/units.h"
+#include "onnxscope/checker/checker.h"
 #include "onnxscope/commands/cost.h"
 #include "onnxscope/report/groups.h"
 
@@ -43,6 +44,8 @@ Report inspect(std::shared_ptr<const Graph> graph, const Path& path, bool read_w
   report.groups = group_rows(report, "op");
   report.dimensions.clear();
   report.warnings = analysis.warnings;
+  if (auto warning = warn_of_invalid_nodes(*analysis.graph, analysis.concrete.inference))
+    report.warnings.push_back(*warning);
   if (read_weights) {
     add_weight_ranges(report, analysis);
     mark_duplicate_weights(report, analysis);

@@ -37,16 +37,25 @@ Report::Value weight_row(const Analysis& analysis, const Weight& weight) {
           extents_of(weight.shape)};
 }
 
-Report::Model model_section(const Analysis& analysis, const Path& path) {
-  const Graph& graph = *analysis.graph;
-  const ModelProto& proto = graph.model();
-  Report::Model model{path.native(),    proto.graph->name,         proto.producer_name,
-                      proto.ir_version, std::ssize(graph.nodes()), std::ssize(proto.functions)};
+Report::Model model_header(const ModelProto& proto, const Path& path) {
+  Report::Model model{path.native(),
+                      proto.graph->name,
+                      proto.producer_name,
+                      proto.ir_version,
+                      std::ssize(proto.graph->node),
+                      std::ssize(proto.functions)};
   if (!proto.producer_version.empty()) model.producer += " " + proto.producer_version;
   for (const OperatorSetIdProto& opset : proto.opset_import) {
     model.opsets.push_back({opset.domain.empty() ? "ai.onnx" : opset.domain, std::to_string(opset.version)});
   }
   for (const StringStringEntryProto& entry : proto.metadata_props) model.metadata.push_back({entry.key, entry.value});
+  return model;
+}
+
+Report::Model model_section(const Analysis& analysis, const Path& path) {
+  const Graph& graph = *analysis.graph;
+  Report::Model model = model_header(graph.model(), path);
+  model.nodes = std::ssize(graph.nodes());
   for (const ValueId input : graph.main().inputs) model.inputs.push_back(value_row(analysis, input, true));
   for (const ValueId output : graph.main().outputs) model.outputs.push_back(value_row(analysis, output, true));
   return model;

@@ -55,8 +55,9 @@ Report::Rewriting summary_of(const ModelProto& before, const ModelProto& after) 
 
 void save_rewritten(const ModelProto& model, const Path& target, SaveOptions options, std::vector<Path> sources,
                     std::vector<Warning>& warnings) {
-  const bool as_text = options.format.value_or(model_format_of(target)) == ModelFormat::kText;
-  if (const auto loss = as_text ? describe_loss_in_text(model) : std::nullopt)
+  const ModelFormat format = options.format.value_or(model_format_of(target));
+  const bool as_text = format != ModelFormat::kBinary;
+  if (const auto loss = format == ModelFormat::kText ? describe_loss_in_text(model) : std::nullopt)
     warnings.push_back({"lost-in-text", *loss});
   if (const auto loss = describe_weights_left_behind(model, target)) warnings.push_back({"weights-left-behind", *loss});
   options.external_data = options.external_data || (sources.size() > 1 && !as_text && !is_stream(target));

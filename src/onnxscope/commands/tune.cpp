@@ -15,6 +15,7 @@
 #include "onnxscope/base/os/file_stamp.h"
 #include "onnxscope/base/os/output_path.h"
 #include "onnxscope/base/os/processor.h"
+#include "onnxscope/base/os/staged_file.h"
 #include "onnxscope/base/os/usage.h"
 #include "onnxscope/base/units.h"
 #include "onnxscope/commands/contest.h"

@@ -1,12 +1,15 @@
 #include "onnxscope/format/file_kind.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 
 #include "onnxscope/base/encoding.h"
-#include "onnxscope/base/error.h"
 #include "onnxscope/base/text.h"
 #include "onnxscope/base/unicode.h"
+#include "onnxscope/format/json_form.h"
+#include "onnxscope/format/textproto_parser.h"
 
 namespace onnxscope {
 namespace {
@@ -36,6 +39,12 @@ constexpr FileSignature kFileSignatures[] = {
     {0, "\x1f\x8b", "compressed with gzip: unpack it first"},
 };
 
+constexpr std::pair<std::string_view, ModelFormat> kTextExtensions[] = {
+    {".onnxtxt", ModelFormat::kText},        {".onnxtext", ModelFormat::kText},
+    {".json", ModelFormat::kJson},           {".onnxjson", ModelFormat::kJson},
+    {".textproto", ModelFormat::kTextproto}, {".txtpb", ModelFormat::kTextproto},
+    {".prototxt", ModelFormat::kTextproto},  {".pbtxt", ModelFormat::kTextproto}};
+
 bool is_text(std::string_view head) {
   const auto is_printable = [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; };
   return !head.empty() && first_character(head).code && std::ranges::all_of(head, is_printable);
@@ -58,6 +67,7 @@ std::string_view describe_text(std::string head) {
   }
   if (head.starts_with('<') && contains_any(head, {"ir_version"}))
     return "in ONNX's text syntax: give it the extension .onnxtxt";
+  if (looks_like_textproto(head)) return "in protobuf's text format: give it the extension .textproto";
   if (head.starts_with('{') || head.starts_with('[')) return "JSON, not an ONNX model";
   return "text, not a binary ONNX model";
 }
@@ -80,27 +90,30 @@ std::optional<std::string_view> describe_contents(std::string_view head) {
 
 ModelFormat model_format_of(const Path& path) {
   const std::string extension = lowercase(path.extension().native());
-  return extension == ".onnxtxt" || extension == ".onnxtext" ? ModelFormat::kText : ModelFormat::kBinary;
+  for (const auto& [known, format] : kTextExtensions) {
+    if (extension == known) return format;
+  }
+  return ModelFormat::kBinary;
 }
 
 ModelFormat model_format_of(const Path& path, std::string_view contents) {
+  if (starts_like_a_model(contents) && model_format_of(path) != ModelFormat::kText) return ModelFormat::kBinary;
   if (path.empty() || path.has_extension()) return model_format_of(path);
   const Bytes head = as_utf8(Bytes::from_string(std::string(contents.substr(0, kSniffedBytes))));
+  if (!is_text(head.text())) return ModelFormat::kBinary;
+  if (opens_like_json(head.text())) return ModelFormat::kJson;
+  if (looks_like_textproto(head.text())) return ModelFormat::kTextproto;
   return is_text_syntax(head.text()) ? ModelFormat::kText : ModelFormat::kBinary;
 }
 
-void refuse_protobuf_text(const Path& path) {
-  for (const std::string_view other : {".json", ".onnxjson", ".textproto", ".txtpb", ".prototxt", ".pbtxt"}) {
-    if (lowercase(path.extension().native()) != other) continue;
-    unsupported("{}: models as {} files are not offered: use .onnx, or .onnxtxt for text", path.native(), other);
-  }
-}
-
 std::optional<std::string> describe_other_file(std::string_view contents) {
+  if (looks_like_json_model(contents)) return "the file is a model in JSON: give it the extension .json";
   const auto description = describe_contents(contents.substr(0, kSniffedBytes));
   if (!description) return std::nullopt;
   return fmt::format("the file is {}", *description);
 }
+
+bool starts_like_a_model(std::string_view contents) { return contents.starts_with('\x08'); }
 
 bool is_lfs_pointer(std::string_view contents) { return contents.starts_with("version https://git-lfs."); }
 

@@ -8,19 +8,21 @@
 
 namespace onnxscope {
 
-enum class ModelFormat { kBinary, kText };
+// kText is ONNX's own syntax, and kTextproto is protobuf's.
+enum class ModelFormat { kBinary, kText, kJson, kTextproto };
 
-// By the extension, in any case: .onnxtxt and .onnxtext are the text syntax.
+// By the extension, in any case, as the onnx package goes. One that it does not know is binary.
 ModelFormat model_format_of(const Path& path);
 
-// By the contents where there is no extension, as with a pipe.
+// By the contents where there is no extension, as with a pipe. A binary model is one under protobuf's other extensions
+// too.
 ModelFormat model_format_of(const Path& path, std::string_view contents);
-
-// Throws for an extension under which the onnx package would expect JSON, or protobuf's text format.
-void refuse_protobuf_text(const Path& path);
 
 // Where `contents` are something that is often mistaken for a model: what they are, and what to do.
 std::optional<std::string> describe_other_file(std::string_view contents);
+
+// Every known writer of binary models puts ir_version first, as field 1.
+bool starts_like_a_model(std::string_view contents);
 
 bool is_lfs_pointer(std::string_view contents);
 

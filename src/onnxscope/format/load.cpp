@@ -13,17 +13,15 @@
 #include "onnxscope/base/os/staged_file.h"
 #include "onnxscope/format/external_data.h"
 #include "onnxscope/format/file_kind.h"
+#include "onnxscope/format/json_form.h"
 #include "onnxscope/format/model_folder.h"
 #include "onnxscope/format/skipped_data.h"
 #include "onnxscope/format/stored_tensors.h"
-#include "onnxscope/format/text_parser.h"
+#include "onnxscope/format/text_forms.h"
 #include "onnxscope/format/wire_reader.h"
 
 namespace onnxscope {
 namespace {
-
-// Every known writer puts ir_version first, as field 1.
-bool starts_like_a_model(const Bytes& bytes) { return bytes.text().starts_with('\x08'); }
 
 bool is_a_tensor(const Bytes& bytes) {
   TensorProto tensor;
@@ -52,12 +50,25 @@ void skip_payload(TensorProto& tensor, const LoadOptions& options) {
   }
 }
 
-std::shared_ptr<ModelProto> parse_text_model(const Bytes& bytes) {
-  if (bytes.empty() || is_lfs_pointer(bytes.text())) reject_if_other_file(bytes);
-  require(!starts_like_a_model(bytes), "the file is a binary model, not text: give it the extension .onnx");
+std::shared_ptr<ModelProto> parse_text_model(const Bytes& bytes, ModelFormat format, bool require_graph) {
+  if ((bytes.empty() && (require_graph || format == ModelFormat::kText)) || is_lfs_pointer(bytes.text()))
+    reject_if_other_file(bytes);
+  require(!starts_like_a_model(bytes.text()), "the file is a binary model, not text: give it the extension .onnx");
+  const Bytes text = as_utf8(bytes);
   auto model = std::make_shared<ModelProto>();
-  parse_text(as_utf8(bytes).text(), *model);
-  return model;
+  try {
+    parse_text_form(format, text.text(), *model);
+  } catch (const Error& error) {
+    // Most JSON files are something else, such as a trace.
+    const bool is_other_json =
+        format == ModelFormat::kJson && opens_like_json(text.text()) && !looks_like_json_model(text.text());
+    if (error.kind() == ErrorKind::kBadInput && is_other_json)
+      fail("the file is JSON, not an ONNX model ({})", error.cause());
+    throw;
+  }
+  if (model->graph || !require_graph) return model;
+  require(format != ModelFormat::kJson, "the file is JSON, not an ONNX model: it has no graph");
+  fail("the model has no graph: the file may be cut short");
 }
 
 Bytes read_model_file(const InputFile& file, const LoadOptions& options) {
@@ -72,7 +83,7 @@ std::shared_ptr<ModelProto> parse_binary_model(const Bytes& bytes, bool require_
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput) throw;
     reject_if_other_file(bytes);
-    require(starts_like_a_model(bytes), "this is not an ONNX model ({})", error.what());
+    require(starts_like_a_model(bytes.text()), "this is not an ONNX model ({})", error.what());
     throw;
   }
   if (model->graph) return model;
@@ -108,10 +119,10 @@ bool attach_external_data(std::span<TensorProto* const> tensors, const Path& pat
 std::shared_ptr<ModelProto> try_to_load(const Bytes& contents, const Path& path, const std::optional<FileStamp>& opened,
                                         const LoadOptions& options) {
   return naming_file(path, [&] {
-    const bool is_empty_file = contents.empty() && !path.empty();
-    auto model = options.format.value_or(model_format_of(path, contents.text())) == ModelFormat::kText
-                     ? parse_text_model(contents)
-                     : parse_binary_model(contents, options.require_graph || is_empty_file);
+    const bool require_graph = options.require_graph || (contents.empty() && !path.empty());
+    const ModelFormat format = options.format.value_or(model_format_of(path, contents.text()));
+    auto model = format == ModelFormat::kBinary ? parse_binary_model(contents, require_graph)
+                                                : parse_text_model(contents, format, require_graph);
     const std::vector<TensorProto*> tensors = stored_tensors(*model);
     if (options.skip_raw_data) {
       for (TensorProto* tensor : tensors) skip_payload(*tensor, options);

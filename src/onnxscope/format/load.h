@@ -30,9 +30,8 @@ struct LoadOptions {
   std::optional<ModelFormat> format;  // by default, as the extension says, or without one the contents
 };
 
-// Reads a binary model, or one in the text syntax where the name ends in .onnxtxt or .onnxtext. A file that is
-// something else is named for what it is. "-" is standard input. Beside a save, this gives the old model or the new
-// one.
+// Reads a model in any ModelFormat. A file that is something else is named for what it is. "-" is standard input.
+// Beside a save, this gives the old model or the new one.
 std::shared_ptr<ModelProto> load_model(const Path& path, const LoadOptions& options = {});
 
 // The same for contents that were already read from `path`. That is empty where they came from no file.

@@ -47,7 +47,7 @@ std::vector<Path> files_of_model(const Path& path) {
   try {
     const Bytes contents = map_file(file);
     // Text is slow to parse, and rarely has external data.
-    const bool is_text = model_format_of(path, contents.text()) == ModelFormat::kText;
+    const bool is_text = model_format_of(path, contents.text()) != ModelFormat::kBinary;
     if (is_text && as_utf8(contents).text().find("location") == std::string_view::npos) return {file};
     return files_of_model(*load_model(contents, path, {.no_copy = true, .external_data = ExternalData::kLeave}), path);
   } catch (const Error& error) {

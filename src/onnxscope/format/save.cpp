@@ -21,6 +21,7 @@
 #include "onnxscope/format/skipped_data.h"
 #include "onnxscope/format/stored_tensors.h"
 #include "onnxscope/format/tensor_data.h"
+#include "onnxscope/format/text_forms.h"
 #include "onnxscope/format/text_printer.h"
 #include "onnxscope/format/wire_writer.h"
 #include "onnxscope/parallel/parallel_for.h"
@@ -63,6 +64,11 @@ PendingSave::ModelFile model_file_contents(const ModelProto& model, const SaveOp
   if (options.format == ModelFormat::kText) {
     fields_lost_in_text(model);  // which refuses to lose what matters
     return model;
+  }
+  if (options.format != ModelFormat::kBinary) {
+    Pieces text;
+    text.append(Bytes::from_string(to_text_form(*options.format, model)));
+    return text;
   }
   Pieces contents = encode(model);
   if (!options.allow_large) check_protobuf_limit(contents.size());
@@ -187,14 +193,12 @@ std::span<const Path> files_to_spare(const Path& path, const SaveOptions& option
 
 void check_save_path(const Path& path, const SaveOptions& options) {
   check_save_options(options);
-  if (!options.format) refuse_protobuf_text(path);
   check_output_path(path, files_to_spare(path, options));
 }
 
 PendingSave::PendingSave(const ModelProto& model, Path path, SaveOptions options)
     : path_(std::move(path)), options_(std::move(options)) {
   check_save_options(options_);
-  if (!options_.format) refuse_protobuf_text(path_);
   if (!options_.format) options_.format = model_format_of(path_);
   options_.external_data |= !options_.location.empty();
   const std::span<const Path> spared = files_to_spare(path_, options_);

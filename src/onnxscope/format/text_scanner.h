@@ -38,9 +38,11 @@ class TextScanner {
   [[noreturn]] void reject(std::string_view cause, ErrorKind kind = ErrorKind::kBadInput);
   [[noreturn]] void reject_token(std::string_view expected);
 
- private:
+  // For tokens that another format spells in its own way.
   std::string_view rest();
+  void skip(size_t bytes) { position_ += bytes; }
 
+ private:
   std::string_view text_;
   size_t position_ = 0;
 };

@@ -9,6 +9,7 @@
 #include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
 #include "onnxscope/base/function_ref.h"
+#include "onnxscope/base/json_syntax.h"
 #include "onnxscope/base/os/cores.h"
 #include "onnxscope/base/os/instructions.h"
 #include "onnxscope/base/os/this_process.h"
@@ -17,7 +18,6 @@
 #include "onnxscope/machine/measurement.h"
 #include "onnxscope/machine/peak_types.h"
 #include "onnxscope/report/json.h"
-#include "onnxscope/report/json_syntax.h"
 
 namespace onnxscope {
 namespace {

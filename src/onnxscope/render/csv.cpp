@@ -10,6 +10,7 @@ namespace {
 
 std::string_view main_list(const Report& report) {
   if (report.command == "inspect") return "weights";
+  if (report.command == "check") return "problems";
   if (report.decoder) return "generation";
   if (report.rewriting) return "rewrites";
   if (report.comparison) return report.layers ? "tensors" : "candidates";

@@ -39,6 +39,8 @@ constexpr std::string_view kPageScripts[] = {
     ,
 #include "embedded/compare.js.inc"
     ,
+#include "embedded/check.js.inc"
+    ,
 #include "embedded/rewrite.js.inc"
     ,
 #include "embedded/layers.js.inc"

@@ -18,6 +18,8 @@ Document document_of(const Report& report, const ViewOptions& options) {
   }
   if (report.command == "inspect") {
     add_inspect_view(document, report, options);
+  } else if (report.command == "check") {
+    add_check_view(document, report, options);
   } else if (report.decoder && !report.generation.empty()) {
     add_generation_view(document, report, options);
   } else if (report.rewriting) {

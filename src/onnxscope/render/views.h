@@ -12,6 +12,7 @@
 namespace onnxscope {
 
 void add_inspect_view(Document& document, const Report& report, const ViewOptions& options);
+void add_check_view(Document& document, const Report& report, const ViewOptions& options);
 void add_cost_view(Document& document, const Report& report, const ViewOptions& options);
 void add_timing_view(Document& document, const Report& report, const ViewOptions& options);
 void add_diff_view(Document& document, const Report::Diff& diff, const ViewOptions& options);

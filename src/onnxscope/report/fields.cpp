@@ -31,6 +31,7 @@ class FieldList {
     list("rewrites", report.rewrites, report.rewriting ? kKeep : kOmit);
     object("decoder", report.decoder);
     list("generation", report.generation, kOmit);
+    list("problems", report.problems, report.command == "check" ? kKeep : kOmit);
     list("findings", report.findings, report.latency || report.sweep || report.decoder ? kKeep : kOmit);
     list("warnings", report.warnings);
     list("groups", report.groups, kOmit);
@@ -61,6 +62,12 @@ class FieldList {
   void of(Warning& warning) {
     field("kind", &warning.kind);
     field("message", &warning.message);
+  }
+
+  void of(Report::Problem& problem) {
+    field("kind", &problem.kind);
+    field("place", &problem.place, kNull);
+    field("message", &problem.message);
   }
 
   void of(Report::Value& value) {

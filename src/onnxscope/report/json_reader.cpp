@@ -4,9 +4,9 @@
 
 #include "onnxscope/base/encoding.h"
 #include "onnxscope/base/error.h"
+#include "onnxscope/base/json_syntax.h"
 #include "onnxscope/report/fields.h"
 #include "onnxscope/report/json.h"
-#include "onnxscope/report/json_syntax.h"
 
 namespace onnxscope {
 namespace {
@@ -124,11 +124,7 @@ bool looks_like_report(std::string_view contents) {
 
 Report parse_report(std::string_view json) {
   simdjson::dom::parser parser;
-  JsonValue root;
-  if (const simdjson::error_code problem = parser.parse(json.data(), json.size()).get(root)) {
-    check_json_syntax(json);
-    fail("this cannot be read as JSON: {}", simdjson::error_message(problem));
-  }
+  const JsonValue root = parse_json(parser, json);
   std::string_view format;
   double version = 0;
   require(root["format"].get(format) == simdjson::SUCCESS && format == "onnxscope-report" &&

@@ -428,7 +428,12 @@ struct Report {
     std::optional<RewriteCheck> check;
   };
 
-  std::string command;  // "inspect", "cost", "profile", "trace", "diff", "compare", "rewrite" or "machine"
+  // Something in the model that the standard forbids.
+  struct Problem {
+    std::string kind, place, message;
+  };
+
+  std::string command;  // the one that made it, such as "cost"
   std::optional<Model> model;
   std::vector<Dimension> dimensions;
   std::optional<Totals> totals;
@@ -458,6 +463,7 @@ struct Report {
   std::optional<Tuning> tuning;
   std::optional<Decoder> decoder;
   std::vector<Generation> generation;
+  std::vector<Problem> problems;
 };
 
 }  // namespace onnxscope

@@ -98,7 +98,7 @@ std::map<ValueId, Fact> input_facts(const Graph& graph) {
 std::vector<bool> usable_facts(const Graph& graph, const Inference& inference) {
   std::vector<bool> usable_scopes(graph.scopes().size(), true), usable(graph.values().size());
   std::vector<ValueId> upstream;
-  for (const NodeId id : inference.contradicted) {
+  for (const auto& [id, cause] : inference.contradicted) {
     const ScopeId scope = graph.node(id).scope;
     if (scope == kMainScope || !usable_scopes[scope] || inference.executions[scope] == 0) continue;
     usable_scopes[scope] = false;

@@ -47,7 +47,7 @@ std::vector<Contradiction> find_contradictions(const Graph& graph, const Inferen
   if (inference.contradicted.empty()) return {};
   const std::vector<bool> runs = scopes_that_may_run(graph, inference);
   std::vector<Failure> failures(graph.scopes().size());
-  for (const NodeId id : inference.contradicted) {
+  for (const auto& [id, cause] : inference.contradicted) {
     const Node& node = graph.node(id);
     if (runs[node.scope] && failures[node.scope].cause == nullptr)
       failures[node.scope].cause = lasting_cause(node, inference);

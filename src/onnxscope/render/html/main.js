@@ -10,6 +10,7 @@ followSystem();
 const items = new Items(report.comparison ? {} : report);
 const cards = [
   findingsCard(report, items),
+  problemsCard(report),
   warningsCard(report),
   report.tuning ? tuningCards(report) : comparisonCards(report),
   rewriteCards(report),

@@ -58,6 +58,7 @@ function figures(report) {
       !latency && figure("Key-value cache", spell.bytes(totals.kv_cache_bytes)),
       !latency && figure("Least latency", spell.time(totals.latency_bound_us), "on the given machine"),
     ],
+    report.problems && checkFigure(report.problems),
     rewriting && rewriteFigures(rewriting),
     tuning && tuningFigures(tuning, candidates),
     model && !latency && !comparison && !rewriting && figure("Nodes", spell.whole(model.nodes), model.producer),

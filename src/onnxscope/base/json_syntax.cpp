@@ -1,4 +1,4 @@
-#include "onnxscope/report/json_syntax.h"
+#include "onnxscope/base/json_syntax.h"
 
 #include <simdjson.h>
 
@@ -84,5 +84,14 @@ class JsonSyntaxChecker {
 }  // namespace
 
 void check_json_syntax(std::string_view text) { JsonSyntaxChecker(text).check(); }
+
+simdjson::dom::element parse_json(simdjson::dom::parser& parser, std::string_view text) {
+  simdjson::dom::element root;
+  if (const simdjson::error_code problem = parser.parse(text.data(), text.size()).get(root)) {
+    check_json_syntax(text);
+    fail("this cannot be read as JSON: {}", simdjson::error_message(problem));
+  }
+  return root;
+}
 
 }  // namespace onnxscope
