@@ -74,7 +74,7 @@ Fallback why_in_float(const Node& product, const Analysis& analysis, const Engin
     return {"they are not quantised to 8-bit integers", "Quantise their activations and weights to 8-bit integers"};
   if (product.is("ConvTranspose"))
     return {"the engine has no integer ConvTranspose", "Leave these layers out when quantising"};
-  if (product.is("Conv") && !is_quantized_again(graph, product.outputs[0]))
+  if (product.is("Conv") && !habits.convolves_bytes_into_floats && !is_quantized_again(graph, product.outputs[0]))
     return {"their results are not quantised", "Quantise their results too, as an integer convolution needs"};
   if (habits.wants_unsigned_activations && type_before(data) == DataType::kInt8) {
     return {"their activations are signed, and the engine makes them unsigned only where one node reads them",

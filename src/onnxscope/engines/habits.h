@@ -26,6 +26,7 @@ struct EngineHabits {
   bool leaves_listed_initializers_open = false;  // so that it folds nothing with those that are inputs too
   bool runs_onnxruntimes_operators = false;      // those that its optimiser and its dynamic quantisers write
   bool computes_qdq_in_integers = false;
+  bool convolves_bytes_into_floats = false;  // so that a result need not be quantised
   bool wants_unsigned_activations = false;
   bool (*was_told_not_to_fuse_qdq)(const Report::Engine&) = [](const Report::Engine&) { return false; };
   void (*keep_from_optimizing)(SessionSettings&) = nullptr;  // so that it computes each node as specified

@@ -144,7 +144,7 @@ void Copier::operator()(const StridedLoop& loop, int64_t to_start, int64_t from_
   if (loop.size() == 0) return;
   const int64_t to_step = loop.step(0);
   const int64_t from_step = loop.step(1);
-  if (width_ == 32 && to_step == 1 && from_step > 1) {
+  if ((width_ == 32 || (width_ == 8 && loop.axes()[0].extent >= 8)) && to_step == 1 && from_step > 1) {
     const auto axes = loop.axes();
     const auto dense = std::ranges::find(axes, 1, [](const StridedLoop::Axis& axis) { return axis.strides[1]; });
     if (dense != axes.end()) return copy_transposed(loop, dense - axes.begin(), to_start, from_start);
@@ -172,6 +172,8 @@ void Copier::copy_interleaved(const StridedLoop& loop, int64_t to_start, int64_t
 void Copier::copy_transposed(const StridedLoop& loop, int source_axis, int64_t to_start, int64_t from_start) const {
   const StridedLoop::Axis rows = loop.axes()[0];
   const StridedLoop::Axis columns = loop.axes()[source_axis];
+  const int64_t bytes = width_ / 8;
+  const auto transpose = bytes == 4 ? simd::transpose32 : simd::transpose8;
   StridedLoop tiles;  // operands 2 and 3 are a tile's first column and first row
   tiles.add_outer_axis(ceil_div(columns.extent, kTileColumns),
                        {kTileColumns * columns.strides[0], kTileColumns, kTileColumns, 0});
@@ -183,9 +185,8 @@ void Copier::copy_transposed(const StridedLoop& loop, int source_axis, int64_t t
   tiles.run_parallel("transpose", grain(tile_size), [&](const StridedLoop::Offsets& first, int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
       const auto at = [&](int operand) { return first[operand] + i * tiles.step(operand); };
-      simd::transpose32(from_ + (from_start + at(1)) * 4, rows.strides[1], std::min(kTileRows, rows.extent - at(3)),
-                        std::min(kTileColumns, columns.extent - at(2)), to_ + (to_start + at(0)) * 4,
-                        columns.strides[0]);
+      transpose(from_ + (from_start + at(1)) * bytes, rows.strides[1], std::min(kTileRows, rows.extent - at(3)),
+                std::min(kTileColumns, columns.extent - at(2)), to_ + (to_start + at(0)) * bytes, columns.strides[0]);
     }
   });
 }

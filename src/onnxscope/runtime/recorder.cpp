@@ -74,7 +74,8 @@ Timeline::Id RunRecorder::kernel_of(const Step& step) {
                                 .op_type = std::string(node.op_type),
                                 .provider = "builtin",
                                 .index = step.id,
-                                .nodes = {step.sources.begin(), step.sources.end()}});
+                                .nodes = {step.sources.begin(), step.sources.end()},
+                                .conversion = step.sources.empty() ? Conversion::kReorder : Conversion::kNone});
   recording_.kernels.emplace_back();
   return kernel;
 }

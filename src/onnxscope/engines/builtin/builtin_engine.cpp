@@ -151,7 +151,13 @@ class BuiltinEngine final : public Engine {
  public:
   std::string_view name() const override { return kBuiltin; }
   EngineHabits habits() const override {
-    return {.converts_float16_inside_kernels = true, .runs_onnxruntimes_operators = true};
+    return {.converts_float16_inside_kernels = true,
+            .runs_onnxruntimes_operators = true,
+            .computes_qdq_in_integers = true,
+            .convolves_bytes_into_floats = true,
+            .against_reorders =
+                "The runtime turns images to channels-last for its integer convolutions, and back for other operators. "
+                "Quantise or remove what stands between the convolutions, or try another engine"};
   }
 
   std::unique_ptr<Session> open(std::shared_ptr<const Graph> model, const SessionSettings& settings) const override {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/simd/convert.h"
 
 namespace onnxscope {

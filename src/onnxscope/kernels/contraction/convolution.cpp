@@ -6,7 +6,6 @@
 #include "onnxscope/base/os/input_file.h"
 #include "onnxscope/kernels/convert.h"
 #include "onnxscope/kernels/families.h"
-#include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/kernels/simd/stencil.h"
 #include "onnxscope/kernels/simd/winograd.h"
 #include "onnxscope/parallel/parallel_for.h"
@@ -22,23 +21,12 @@ void convolve_nothing(const simd::Convolution& c, const Tensor& y) {
   simd::unary(c.activation, c.y, c.y, y.size());
 }
 
-// Weights of 16 bits are widened for each call, into the thread's working memory.
-const float* as_floats(const Tensor& weights) {
-  constexpr int64_t kWeightsPerThread = 128 * 1024;
-  if (weights.type() == DataType::kFloat32) return weights.data<float>();
-  const auto widen = weights.type() == DataType::kBfloat16 ? simd::bfloat16_to_float : simd::float16_to_float;
-  thread_local simd::Scratch scratch;
-  auto* floats = scratch.get<float>(weights.size());
-  parallel_for("widen weights", weights.size(), kWeightsPerThread, [&](int64_t begin, int64_t end) {
-    widen(weights.data<uint16_t>() + begin, floats + begin, end - begin);
-  });
-  return floats;
-}
-
 class FloatConvolution {
  public:
   FloatConvolution(KernelSetup& setup, Fused fused, bool transposed)
-      : geometry_(setup.attributes(), transposed), fused_(std::move(fused)), weights_(take_weights(setup, 1)) {}
+      : geometry_(setup.attributes(), transposed), fused_(std::move(fused)), weights_(take_weights(setup, 1)) {
+    if (weights_ && weights_->type() != DataType::kFloat32) weights_ = convert(*weights_, DataType::kFloat32);
+  }
 
   void operator()(KernelCall& call) {
     const Tensor &x = call.input(0), &weights = weights_ ? *weights_ : call.input(1);
@@ -48,6 +36,7 @@ class FloatConvolution {
     const ChannelTerms terms(fused_, fused_.residual == 2 ? nullptr : floats_or_null(call, 2), y.dim(1));
     simd::Convolution c = plan->sizes(x, y);
     c.x = x.data<float>();
+    c.weights = weights.data<float>();
     c.y = y.mutable_data<float>();
     c.scale = terms.scale;
     c.bias = terms.shift;
@@ -59,16 +48,14 @@ class FloatConvolution {
       call.executed_macs = winograd_filter(c, tile).convolve(c);
       return;
     }
-    c.weights = as_floats(weights);
     (geometry_.is_transposed() ? simd::convolve_transposed : simd::convolve)(c, *plan->layout);
   }
 
  private:
   // The best tile depends on the input's size, so the weights are transformed when that is known.
-  const simd::WinogradFilter& winograd_filter(simd::Convolution c, int tile) {
+  const simd::WinogradFilter& winograd_filter(const simd::Convolution& c, int tile) {
     std::optional<simd::WinogradFilter>& filter = filters_[tile == 2 ? 0 : 1];
     if (const std::lock_guard lock(mutex_); filter) return *filter;
-    c.weights = as_floats(*weights_);
     simd::WinogradFilter transformed(c, tile);  // in parallel, and so without the lock
     release_mapped_pages(weights_->bytes());
     const std::lock_guard lock(mutex_);

@@ -82,7 +82,13 @@ class FloatProduct {
  public:
   FloatProduct(KernelSetup& setup, Fused fused, ProductTerms terms)
       : geometry_(setup.attributes()), fused_(std::move(fused)), terms_(terms) {
-    if (setup.constant(1) && setup.constant(1)->rank() == 2) weights_.emplace(*take_weights(setup, 1));
+    // Widening in every call pays by sparing memory and its time, and small matrices are found in a cache anyway.
+    constexpr int64_t kMostWidenedForGood = 256 * 1024;
+    const Tensor* weights = setup.constant(1);
+    if (weights == nullptr || weights->rank() != 2) return;
+    setup.mark_packed(1);
+    const bool widens = weights->type() != DataType::kFloat32 && weights->size() <= kMostWidenedForGood;
+    weights_.emplace(widens ? convert(*weights, DataType::kFloat32) : *weights);
   }
 
   void operator()(KernelCall& call) {

@@ -1,33 +1,33 @@
+#include "onnxscope/kernels/movement/layout.h"
 #include "onnxscope/kernels/quantized/fused.h"
-#include "onnxscope/kernels/simd/convert.h"
-#include "onnxscope/kernels/strided.h"
 #include "onnxscope/ops/layout.h"
 #include "onnxscope/ops/rules.h"
 #include "onnxscope/parallel/parallel_for.h"
 
 namespace onnxscope {
 
+namespace {
+
+Tensor rescaled(const Tensor& x, ByteScale from, ByteScale to) {
+  constexpr int64_t kBytesPerThread = 128 * 1024;
+  if (from == to) return x;
+  Tensor y(to.type, x.shape());
+  const simd::Rescaling rescaling{from.is_signed(), from.zero_point, from.scale, to.scale, to.rounding()};
+  parallel_for("rescale bytes", x.size(), kBytesPerThread, [&](int64_t begin, int64_t end) {
+    simd::rescale_bytes(x.data<uint8_t>() + begin, rescaling, y.mutable_data<uint8_t>() + begin, end - begin);
+  });
+  return y;
+}
+
+}  // namespace
+
 Kernel make_quantized_concat(KernelSetup& setup, const std::vector<ByteScale>& parts, ByteScale y) {
-  return [parts, y, listed = concat_axis(setup.attributes())](KernelCall& call) {
-    constexpr int64_t kBytesPerThread = 128 * 1024;
+  return [parts, y, axis = concat_axis(setup.attributes())](KernelCall& call) {
     Tensor& whole = call.output(0);
-    if (whole.size() == 0) return;
-    const int64_t rows = AxisSplit(whole.shape(), normalize_axis(listed, whole.rank())).outer;
-    const int64_t width = whole.size() / rows;
-    parallel_for("join bytes", rows, ceil_div(kBytesPerThread, width), [&](int64_t begin, int64_t end) {
-      uint8_t* to = whole.mutable_data<uint8_t>() + begin * width;
-      for (int i = 0; i < call.input_count(); ++i) {
-        const int64_t length = call.input(i).size() / rows;
-        const uint8_t* from = call.input(i).data<uint8_t>() + begin * length;
-        const simd::Rescaling rescaling{parts[i].is_signed(), parts[i].zero_point, parts[i].scale, y.scale,
-                                        y.rounding()};
-        for (int64_t row = 0; row < end - begin; ++row) {
-          parts[i] == y ? simd::copy_bytes(from + row * length, false, to + row * width, length)
-                        : simd::rescale_bytes(from + row * length, rescaling, to + row * width, length);
-        }
-        to += length;
-      }
-    });
+    const AxisSplit split(whole.shape(), normalize_axis(axis, whole.rank()));
+    int64_t offset = 0;
+    for (int i = 0; i < call.input_count(); ++i)
+      offset += insert_part(rescaled(call.input(i), parts[i], y), split, offset, whole);
   };
 }
 

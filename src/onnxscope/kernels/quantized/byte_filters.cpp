@@ -1,5 +1,7 @@
 #include "onnxscope/kernels/quantized/byte_filters.h"
 
+#include <algorithm>
+
 #include "onnxscope/kernels/simd/byte_gemm.h"
 #include "onnxscope/kernels/simd/byte_stencil.h"
 #include "onnxscope/kernels/simd/scratch.h"
@@ -7,18 +9,47 @@
 
 namespace onnxscope {
 
+namespace {
+
+// How many groups to compute as one, so that their filters fill a vector.
+int64_t groups_to_merge(int64_t groups, int64_t filters_in_group) {
+  int64_t merged = 1;
+  for (int64_t count = 2; count * filters_in_group <= 2 * simd::lanes(); ++count) {
+    if (groups % count == 0 && merged * filters_in_group < simd::lanes()) merged = count;
+  }
+  return merged;
+}
+
+// [filters, taps, inputs of the merged groups]. A filter has its zero point for the inputs of the other groups.
+Tensor merged_by_tap(const Tensor& weights, const int32_t* zero_points, int64_t groups, int64_t merged) {
+  const int64_t filters = weights.dim(0), inputs = weights.dim(1), taps = weights.size() / (filters * inputs);
+  const Tensor by_tap = taps == 1 ? weights : transposed(weights.reshaped({filters, inputs, taps}), {{0, 2, 1}});
+  if (merged == 1) return by_tap;
+  Tensor wide(weights.type(), {filters, taps, merged * inputs});
+  for (int64_t row = 0; row < filters * taps; ++row) {
+    const int64_t filter = row / taps, place = filter / (filters / groups) % merged;
+    uint8_t* to = wide.mutable_data<uint8_t>() + row * merged * inputs;
+    std::fill_n(to, merged * inputs, static_cast<uint8_t>(zero_points[filter]));
+    std::copy_n(by_tap.data<uint8_t>() + row * inputs, inputs, to + place * inputs);
+  }
+  return wide;
+}
+
+}  // namespace
+
 ByteFilters::ByteFilters(const Tensor& weights, const int32_t* zero_points, int64_t groups,
                          const WindowAttributes& window)
-    : zero_points_(zero_points, zero_points + weights.dim(0)),
-      joins_taps_(groups == 1 && (window.dilations.empty() || window.dilations.back() == 1)) {
-  const int64_t filters = weights.dim(0), inputs = weights.dim(1), depth = weights.size() / filters;
-  if (inputs == 1 && filters == groups) {
+    : zero_points_(zero_points, zero_points + weights.dim(0)) {
+  const int64_t filters = weights.dim(0);
+  if (weights.dim(1) == 1 && filters == groups) {
     spread_over_channels(weights);
     return;
   }
-  const Tensor by_tap =
-      depth == inputs ? weights : transposed(weights.reshaped({filters, inputs, depth / inputs}), {{0, 2, 1}});
-  const int64_t segment = inputs * (joins_taps_ ? weights.dim(-1) : 1), columns = filters / groups;
+  const int64_t merged = groups_to_merge(groups, filters / groups), columns = filters / groups * merged;
+  const Tensor by_tap = merged_by_tap(weights, zero_points, groups, merged);
+  joins_taps_ = merged == groups && (window.dilations.empty() || window.dilations.back() == 1);
+  const int64_t depth = by_tap.size() / filters,
+                segment = merged * weights.dim(1) * (joins_taps_ ? weights.dim(-1) : 1);
   for (int64_t first = 0; first < filters; first += columns) {
     const simd::ByteMatrix group{by_tap.data<uint8_t>() + first * depth, depth, true,
                                  weights.type() == DataType::kInt8};

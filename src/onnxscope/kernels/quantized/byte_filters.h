@@ -26,7 +26,7 @@ class ByteFilters {
                              const simd::SumSink& sink) const;
 
   std::vector<int32_t> zero_points_;
-  bool joins_taps_;                        // whether the taps along the last axis read one run of bytes
+  bool joins_taps_ = false;                // whether the taps along the last axis read one run of bytes
   std::vector<simd::PackedBytes> groups_;  // or, where each channel has a filter of its own, the two below
   std::vector<int32_t> taps_, tap_sums_;
 };

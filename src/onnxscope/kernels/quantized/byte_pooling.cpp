@@ -65,21 +65,6 @@ class PixelPool {
 
 constexpr int64_t kAveragedAtOnce = 256;
 
-// The sums of a few channels' unsigned bytes. 257 of those fit in 16 bits, of which a vector holds the most.
-std::array<int64_t, kAveragedAtOnce> sum_pixels(const uint8_t* x, bool is_signed, int64_t pixels, int64_t stride,
-                                                int64_t channels) {
-  const uint8_t flip = is_signed ? 128 : 0;
-  std::array<int64_t, kAveragedAtOnce> totals{};
-  for (int64_t first = 0; first < pixels; first += 257) {
-    std::array<uint16_t, kAveragedAtOnce> sums{};
-    for (int64_t pixel = first; pixel < std::min(first + 257, pixels); ++pixel) {
-      for (int64_t i = 0; i < channels; ++i) sums[i] += x[pixel * stride + i] ^ flip;
-    }
-    for (int64_t i = 0; i < channels; ++i) totals[i] += sums[i];
-  }
-  return totals;
-}
-
 }  // namespace
 
 Kernel make_quantized_max_pool(KernelSetup& setup, ByteScale x, ByteScale y) {
@@ -103,8 +88,9 @@ Kernel make_quantized_global_average_pool(KernelSetup& /*setup*/, ByteScale x, B
           for (int64_t i = begin; i < end; ++i) {
             const int64_t image = i / pieces, first = i % pieces * kAveragedAtOnce;
             const int64_t count = std::min(kAveragedAtOnce, channels - first);
-            const auto totals = sum_pixels(images.data<uint8_t>() + image * pixels * channels + first, x.is_signed(),
-                                           pixels, channels, count);
+            std::array<int64_t, kAveragedAtOnce> totals;
+            simd::sum_pixels(images.data<uint8_t>() + image * pixels * channels + first, x.is_signed(), pixels,
+                             channels, {totals.data(), static_cast<size_t>(count)});
             std::array<float, kAveragedAtOnce> steps;
             for (int64_t j = 0; j < count; ++j)
               steps[j] = static_cast<float>(static_cast<double>(totals[j] - pixels * x.unsigned_zero()) * factor);

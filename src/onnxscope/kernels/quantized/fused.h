@@ -8,6 +8,10 @@
 // and go with their channels last, so that a window reads runs of bytes and a vector holds neighbouring channels.
 namespace onnxscope {
 
+// With fewer channels than this, a pool or a convolution of single channels would leave most lanes idle. The float
+// kernels, whose lanes run along the lines, are then faster.
+inline constexpr int64_t kFewestByteChannels = 12;
+
 // Input 0 is bytes, and input 1 the weights as Conv, Gemm or MatMul take them.
 struct QuantizedProduct {
   ByteScale x;

@@ -1,7 +1,10 @@
-#include "onnxscope/kernels/contraction/contraction_support.h"
+#include <algorithm>
+
+#include "onnxscope/kernels/contraction/convolution.h"
 #include "onnxscope/kernels/families.h"
 #include "onnxscope/kernels/quantized/byte_filters.h"
 #include "onnxscope/kernels/quantized/fused.h"
+#include "onnxscope/kernels/real_kernel.h"
 #include "onnxscope/kernels/strided.h"
 
 namespace onnxscope {
@@ -11,6 +14,13 @@ class PixelGeometry {
  public:
   explicit PixelGeometry(const Attributes& attributes) : window_(attributes), groups_(attributes.integer("group", 1)) {
     if (attributes.flag("channels_last")) unsupported("no kernel takes the channels last");
+  }
+
+  // Where float32 holds every sum exactly, and its stencil serves.
+  bool suits_floats(const Tensor& weights) const {
+    constexpr int64_t kMostExactTaps = (1 << 24) / (255 * 255);
+    return weights.rank() > 2 && weights.size() > 0 && weights.dim(1) == 1 && weights.dim(0) <= 4 * groups_ &&
+           weights.size() / weights.dim(0) <= kMostExactTaps;
   }
 
   ByteFilters pack(const Tensor& weights, const int32_t* zero_points) const {
@@ -57,17 +67,20 @@ class PixelConvolution {
 };
 
 // ConvInteger, or with `quantized` a QLinearConv that was not fused. It turns the channels last and back by itself.
+// For a depthwise convolution that would take longer than the arithmetic, which is therefore done in floats.
 class IntegerConvolution {
  public:
   IntegerConvolution(KernelSetup& setup, bool quantized)
       : geometry_(setup.attributes()),
+        planes_(setup.attributes(), false),
         quantized_(quantized),
         weights_(quantized ? 3 : 1),
         weight_zeros_(quantized ? 5 : 3) {
     require_bytes(setup, 0, 2);
     require_bytes(setup, weights_, weight_zeros_);
     const Tensor *weights = setup.constant(weights_), *zero_points = setup.constant(weight_zeros_);
-    if (weights != nullptr && weights->size() > 0 && (zero_points != nullptr || !setup.has_input(weight_zeros_))) {
+    if (weights != nullptr && weights->size() > 0 && !geometry_.suits_floats(*weights) &&
+        (zero_points != nullptr || !setup.has_input(weight_zeros_))) {
       filters_ = pack(*weights, zero_points);
       setup.mark_packed(weights_);
     }
@@ -80,6 +93,7 @@ class IntegerConvolution {
   void operator()(KernelCall& call) const {
     Tensor& y = call.output(0);
     if (y.size() == 0) return;
+    if (call.input(0).size() > 0 && geometry_.suits_floats(call.input(weights_))) return convolve_planes(call);
     Tensor pixels(y.type(), {y.dim(0), y.size() / (y.dim(0) * y.dim(1)), y.dim(1)});
     if (quantized_) {
       const SumFinisher finisher(requantization_of(call));
@@ -111,13 +125,48 @@ class IntegerConvolution {
   void convolve(const KernelCall& call, const int32_t* bias, const simd::SumSink& sink) const {
     const Tensor& weights = call.input(weights_);
     const Tensor x = transposed(call.input(0), channels_to_last(call.input(0).rank()));
-    const ByteScale of_x{x.type(), 1, call.has_input(2) ? static_cast<int32_t>(call.input(2).int_at(0)) : 0};
+    const ByteScale of_x{x.type(), 1, x_zero_of(call)};
     const auto layout = geometry_.layout(x, weights);
     if (filters_) return filters_->convolve(*layout, x, of_x, bias, sink);
     pack(weights, call.optional_input(weight_zeros_)).convolve(*layout, x, of_x, bias, sink);
   }
 
+  void convolve_planes(const KernelCall& call) const {
+    const Tensor &x = call.input(0), &weights = call.input(weights_);
+    Tensor& y = call.output(0);
+    const int64_t channels = y.dim(1), taps = weights.size() / channels, size = y.size() / (y.dim(0) * channels);
+    thread_local simd::Scratch scratch, of_zeros;
+    auto *centred = scratch.get<float>(x.size() + weights.size() + y.size()), *filters = centred + x.size();
+    load_quantized(x, 1, x_zero_of(call), centred);
+    load_quantized(weights, 1, 0, filters);
+    const int32_t* zeros = zero_points_of(call.optional_input(weight_zeros_), 0, channels, of_zeros);
+    for (int64_t i = 0; i < weights.size(); ++i) filters[i] -= static_cast<float>(zeros[i / taps]);
+    const auto plan = planes_.plan(x, weights);
+    simd::Convolution c = plan->sizes(x, y);
+    c.x = centred;
+    c.weights = filters;
+    c.y = filters + weights.size();
+    simd::convolve(c, *plan->layout);
+    if (!quantized_) return static_cast<void>(std::copy_n(c.y, y.size(), y.mutable_data<int32_t>()));
+
+    const Requantization made = requantization_of(call);
+    for_each_row("round sums", y.dim(0) * channels, size, [&](int64_t plane) {
+      float* sums = c.y + plane * size;
+      if (!made.bias.empty())
+        simd::binary_right_scalar(simd::Binary::kAdd, sums, static_cast<float>(made.bias[plane % channels]), sums,
+                                  size);
+      simd::binary_right_scalar(simd::Binary::kMul, sums, made.real.scale[plane % channels] / made.result->scale, sums,
+                                size);
+      store_quantized(sums, made.result->zero_point, y, plane * size, size);
+    });
+  }
+
+  static int32_t x_zero_of(const KernelCall& call) {
+    return call.has_input(2) ? static_cast<int32_t>(call.input(2).int_at(0)) : 0;
+  }
+
   PixelGeometry geometry_;
+  ConvolutionGeometry planes_;
   bool quantized_;
   int weights_, weight_zeros_;
   std::optional<ByteFilters> filters_;

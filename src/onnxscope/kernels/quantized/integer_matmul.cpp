@@ -48,15 +48,19 @@ simd::ByteMatrix matrix_of(const uint8_t* data, bool is_signed, const ProductGeo
   return {data + operand.element(index, 0, 0), operand.stride, operand.transposed, is_signed};
 }
 
-// Takes over a constant matrix.
-simd::PackedBytes pack_weights(KernelSetup& setup, int index) {
+// Takes over a constant matrix, or a batch of them.
+std::vector<simd::PackedBytes> pack_weights(KernelSetup& setup, int index) {
   const Tensor& weights = *setup.constant(index);
   const bool transposed = OperandLayout(setup.attributes(), "B").transposed;
+  const int64_t rows = weights.dim(-2), columns = weights.dim(-1);
   setup.mark_packed(index);
-  return {{weights.data<uint8_t>(), weights.dim(1), transposed, weights.type() == DataType::kInt8},
-          1,
-          weights.dim(transposed ? 1 : 0),
-          weights.dim(transposed ? 0 : 1)};
+  std::vector<simd::PackedBytes> matrices;
+  for (int64_t start = 0; start < weights.size(); start += rows * columns) {
+    const simd::ByteMatrix matrix{weights.data<uint8_t>() + start, columns, transposed,
+                                  weights.type() == DataType::kInt8};
+    matrices.emplace_back(matrix, 1, transposed ? columns : rows, transposed ? rows : columns);
+  }
+  return matrices;
 }
 
 // Any member of the family, with its scales and zero points as they come in each call.
@@ -68,7 +72,10 @@ class IntegerProduct {
         fused_(std::move(fused)),
         alpha_(setup.attributes().real("alpha", 1)) {
     const Tensor* weights = setup.constant(inputs.b);
-    if (weights != nullptr && weights->rank() == 2) weights_ = pack_weights(setup, inputs.b);
+    if (weights == nullptr || weights->rank() < 2 || OperandLayout(setup.attributes(), "B").batch_in_middle) return;
+    // Packing rounds the columns up to whole vectors, which a batch of narrow matrices would not repay.
+    if (weights->size() > 0 && (weights->rank() == 2 || weights->dim(-2) * weights->dim(-1) >= 256))
+      weights_ = pack_weights(setup, inputs.b);
   }
 
   void operator()(KernelCall& call) const {
@@ -81,8 +88,8 @@ class IntegerProduct {
             : QuantizedRows{a.data<uint8_t>(), a.type() == DataType::kInt8, call.optional_input(inputs_.a_scale),
                             call.optional_input(inputs_.a_zero)};
     for (int64_t i = 0; i < plan->count; ++i) {
-      if (weights_) {
-        multiply(call, *plan, rows, *weights_, i);
+      if (!weights_.empty()) {
+        multiply(call, *plan, rows, weights_[plan->b.matrices[i]], i);
       } else {
         const simd::ByteMatrix matrix = matrix_of(b.data<uint8_t>(), b.type() == DataType::kInt8, plan->b, i);
         multiply(call, *plan, rows, {matrix, 1, plan->k, plan->n}, i);
@@ -159,14 +166,14 @@ class IntegerProduct {
   IntegerProductInputs inputs_;
   Fused fused_;
   float alpha_;
-  std::optional<simd::PackedBytes> weights_;
+  std::vector<simd::PackedBytes> weights_;
 };
 
 class ProductWithConstants {
  public:
   ProductWithConstants(KernelSetup& setup, const QuantizedProduct& product)
       : geometry_(setup.attributes()),
-        weights_(pack_weights(setup, 1)),
+        weights_(std::move(pack_weights(setup, 1)[0])),
         weight_zeros_(product.weight_zeros),
         x_(product.x),
         finisher_(product.requantization) {}

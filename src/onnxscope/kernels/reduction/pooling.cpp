@@ -38,8 +38,8 @@ int64_t to_column_major(int64_t index, simd::SlidingAxes axes) {
 
 bool pays_to_fold_rows_first(const simd::PaddedLayout& layout) {
   const simd::SlidingAxis& down = layout.first_axis;
-  return layout.rank == 2 && layout.input_size > 0 && layout.tap_lists.ends.empty() && down.dilation == 1 &&
-         down.taps > (down.stride == 1 ? 3 : 1);
+  return layout.rank == 2 && down.input > 0 && layout.input_size >= 8 * down.input && layout.tap_lists.ends.empty() &&
+         down.dilation == 1 && down.taps > (down.stride == 1 ? 3 : 1);
 }
 
 class Pool {

@@ -66,6 +66,23 @@ void slide_over_pixels(const PixelLayout& layout, const ByteStencil& stencil, in
   }
 }
 
+// A few pixels at a time, so that the cache keeps them for all of the channels.
+void sum_pixels(const uint8_t* x, bool is_signed, int64_t pixels, int64_t stride, std::span<int64_t> totals) {
+  constexpr int64_t kSummedAtOnce = 64;
+  std::ranges::fill(totals, 0);
+  for (int64_t first = 0; first < pixels; first += kSummedAtOnce) {
+    const int64_t end = std::min(first + kSummedAtOnce, pixels);
+    for_vectors(std::ssize(totals), [&](int64_t channel, int64_t count) ONNXSCOPE_LAMBDA {
+      Ints sums = splat_int(0);
+      for (int64_t pixel = first; pixel < end; ++pixel)
+        sums += load_bytes(x + pixel * stride + channel, count) ^ splat_int(is_signed ? 128 : 0);
+      int32_t by_lane[kLanes];
+      store_ints(sums, by_lane);
+      for (int64_t lane = 0; lane < count; ++lane) totals[channel + lane] += by_lane[lane];
+    });
+  }
+}
+
 }  // namespace onnxscope::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -73,6 +90,11 @@ HWY_AFTER_NAMESPACE();
 namespace onnxscope::simd {
 
 HWY_EXPORT(slide_over_pixels);
+HWY_EXPORT(sum_pixels);
+
+void sum_pixels(const uint8_t* x, bool is_signed, int64_t pixels, int64_t stride, std::span<int64_t> totals) {
+  HWY_DYNAMIC_DISPATCH(sum_pixels)(x, is_signed, pixels, stride, totals);
+}
 
 void slide(const PixelLayout& layout, const ByteStencil& stencil) {
   constexpr int64_t kTapsPerThread = 128 * 1024;

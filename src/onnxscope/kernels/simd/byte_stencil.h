@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "onnxscope/kernels/simd/pixel_layout.h"
 #include "onnxscope/kernels/simd/sums.h"
@@ -21,5 +22,9 @@ struct ByteStencil {
 
 // In parallel. A vector's worth past the weights and the offsets must be readable.
 void slide(const PixelLayout& layout, const ByteStencil& stencil);
+
+// A total for each of a few channels, over pixels that lie `stride` apart. A signed byte counts as 128 more. On the
+// calling thread.
+void sum_pixels(const uint8_t* x, bool is_signed, int64_t pixels, int64_t stride, std::span<int64_t> totals);
 
 }  // namespace onnxscope::simd

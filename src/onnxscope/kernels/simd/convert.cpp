@@ -131,6 +131,34 @@ void transpose_floats(const float* x, int64_t x_stride, int64_t rows, int64_t co
   }
 }
 
+// Four rows of a square are zipped into quads, and those are turned as if they were floats.
+void transpose_bytes(const uint8_t* x, int64_t x_stride, int64_t rows, int64_t columns, uint8_t* y, int64_t y_stride) {
+  constexpr int64_t kSide = 64, kQuads = kSide / 4;
+  alignas(64) float zipped[kQuads * kSide] = {}, turned[kSide * kQuads];
+  for (int64_t top = 0; top < rows; top += kSide) {
+    for (int64_t left = 0; left < columns; left += kSide) {
+      const int64_t height = std::min(kSide, rows - top), width = std::min(kSide, columns - left);
+      for (int64_t row = 0; row < height; row += 4) {
+        for_vectors(width, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+          Ints quads = splat_int(0);
+          ONNXSCOPE_UNROLL
+          for (int byte = 0; byte < 4; ++byte) {
+            const uint8_t* from = x + (top + std::min(row + byte, height - 1)) * x_stride + left + i;
+            quads |= hn::ShiftLeftSame(load_bytes(from, count), 8 * byte);
+          }
+          store(hn::BitCast(kFloats, quads), zipped + row / 4 * kSide + i);
+        });
+      }
+      transpose(zipped, kSide, kQuads, std::max(width, kBlockColumns), turned, kQuads);
+      for (int64_t column = 0; column < width; ++column) {
+        uint8_t* to = y + (left + column) * y_stride + top;
+        const float* from = turned + column * kQuads;
+        height == kSide ? std::memcpy(to, from, kSide) : std::memcpy(to, from, height);
+      }
+    }
+  }
+}
+
 }  // namespace onnxscope::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -147,6 +175,7 @@ HWY_EXPORT(bfloat16_to_float);
 HWY_EXPORT(dequantize_packed);
 HWY_EXPORT(flip_bytes);
 HWY_EXPORT(transpose_floats);
+HWY_EXPORT(transpose_bytes);
 
 void float16_to_float(const uint16_t* x, float* y, int64_t size) { HWY_DYNAMIC_DISPATCH(float16_to_float)(x, y, size); }
 void bfloat16_to_float(const uint16_t* x, float* y, int64_t size) {
@@ -177,6 +206,11 @@ void dequantize_packed(const uint8_t* x, int bits, const float* scales, const fl
 
 void copy_bytes(const uint8_t* x, bool flips, uint8_t* y, int64_t size) {
   flips ? HWY_DYNAMIC_DISPATCH(flip_bytes)(x, y, size) : void(std::copy_n(x, size, y));
+}
+
+void transpose8(const void* x, int64_t x_stride, int64_t rows, int64_t columns, void* y, int64_t y_stride) {
+  HWY_DYNAMIC_DISPATCH(transpose_bytes)
+  (static_cast<const uint8_t*>(x), x_stride, rows, columns, static_cast<uint8_t*>(y), y_stride);
 }
 
 void transpose32(const void* x, int64_t x_stride, int64_t rows, int64_t columns, void* y, int64_t y_stride) {

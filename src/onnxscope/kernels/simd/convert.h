@@ -28,5 +28,7 @@ void copy_bytes(const uint8_t* x, bool flips, uint8_t* y, int64_t size);
 
 // y[column * y_stride + row] = x[row * x_stride + column], for elements of any 4-byte type.
 void transpose32(const void* x, int64_t x_stride, int64_t rows, int64_t columns, void* y, int64_t y_stride);
+// The same for bytes.
+void transpose8(const void* x, int64_t x_stride, int64_t rows, int64_t columns, void* y, int64_t y_stride);
 
 }  // namespace onnxscope::simd

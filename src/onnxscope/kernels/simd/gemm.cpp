@@ -38,23 +38,6 @@ int64_t packed_offset(int64_t columns, Window window) {
   return window.row * round_up(columns, panel_width()) + window.column * window.rows;
 }
 
-// Into the thread's working memory.
-Matrix widened(HalfMatrix matrix, Window window) {
-  const auto [lines, length] =
-      matrix.transposed ? std::pair(window.columns, window.rows) : std::pair(window.rows, window.columns);
-  const uint16_t* halves = from_corner(matrix, window.row, window.column).data;
-  thread_local Scratch scratch;
-  auto* floats = scratch.get<float>(lines * length);
-  for (int64_t i = 0; i < lines; ++i) {
-    constexpr int64_t kLinesAhead = 4, kHalvesInCacheLine = 32;
-    const uint16_t* ahead = halves + std::min(i + kLinesAhead, lines - 1) * matrix.stride;
-    for (int64_t j = 0; j < length; j += kHalvesInCacheLine) __builtin_prefetch(ahead + j);
-    (matrix.is_bfloat16 ? bfloat16_to_float : float16_to_float)(halves + i * matrix.stride, floats + i * length,
-                                                                length);
-  }
-  return {floats, length, matrix.transposed};
-}
-
 const float* panels_of(const Gemm& product, Window window) {
   if (const auto* packed = std::get_if<const PackedMatrix*>(&product.b)) {
     return (*packed)->data() + packed_offset(product.n, window);
@@ -64,7 +47,7 @@ const float* panels_of(const Gemm& product, Window window) {
   if (const auto* patches = std::get_if<Patches>(&product.b)) {
     pack_patches(*patches, window, panels);
   } else if (const auto* halves = std::get_if<HalfMatrix>(&product.b)) {
-    pack_matrix(widened(*halves, window), {0, window.rows, 0, window.columns}, panels);
+    pack_matrix(*halves, window, panels);
   } else {
     pack_matrix(std::get<Matrix>(product.b), window, panels);
   }

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "onnxscope/base/checked.h"
+#include "onnxscope/kernels/simd/convert.h"
+#include "onnxscope/kernels/simd/scratch.h"
 #include "onnxscope/kernels/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -17,13 +19,18 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxscope::simd::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kLineFloats = 16;
 constexpr int64_t kRowsAhead = 6;
+
+// Of the panel that starts at a column.
+HWY_INLINE int64_t width_at(int64_t column, int64_t columns) {
+  return std::min(kPanelWidth, round_up(columns - column, kLanes));
+}
 
 // The operands of one tile, from its own corner, and all kVectors wide.
 struct Tile {
   const float* a;
   const float* panel;
+  int64_t width;  // of the panel
   float* c;
   const float* residual;
   int64_t c_stride;
@@ -34,7 +41,7 @@ struct Tile {
 
 // What the tiles of a few rows have in common.
 struct Sliver {
-  int64_t depth, a_stride, width, prefetch_step;
+  int64_t depth, a_stride, prefetch_step;
   Bounds bounds;
   float scales[kTileRows], biases[kTileRows];
 };
@@ -59,9 +66,10 @@ HWY_NOINLINE void multiply_tile(const Sliver& sliver, const Tile& tile) {
     __builtin_prefetch(residual + r * stride + kVectors * kLanes - 1);
 
   const float* panel = tile.panel;
+  const int64_t width = tile.width;
   const char* prefetch = tile.prefetch;
 #pragma GCC unroll 2
-  for (int64_t k = 0; k < sliver.depth; ++k, panel += sliver.width, prefetch += sliver.prefetch_step) {
+  for (int64_t k = 0; k < sliver.depth; ++k, panel += width, prefetch += sliver.prefetch_step) {
     __builtin_prefetch(prefetch, 0, 2);
     ONNXSCOPE_EACH_SUM {
       sums[r][v] = hn::MulAdd(splat(read_unaligned(a[r] + k)), load(panel + v * kLanes), sums[r][v]);
@@ -101,7 +109,7 @@ void multiply_edge(const Sliver& sliver, const Tile& tile, int64_t rows, int64_t
   };
   for (int64_t r = 0; r < rows; ++r) widen(advance(tile.residual, r * tile.c_stride), r);
   const TileFunction multiply = tile_of(rows, ceil_div(columns, kLanes));
-  multiply(sliver, {tile.a, tile.panel, copies[0], tile.residual ? copies[0] : nullptr, kPanelWidth,
+  multiply(sliver, {tile.a, tile.panel, tile.width, copies[0], tile.residual ? copies[0] : nullptr, kPanelWidth,
                     widen(tile.column_scale, kTileRows), widen(tile.column_bias, kTileRows + 1), tile.prefetch});
   for (int64_t r = 0; r < rows; ++r) std::memcpy(tile.c + r * tile.c_stride, copies[r], columns * sizeof(float));
 }
@@ -134,8 +142,9 @@ class SpareColumns {
     if (count_ > kLanes / 2 || block.depth < 24 * count_ || block.depth > kBlockDepth) count_ = 0;
     for (int64_t i = 0; i < count_; ++i) {
       const int64_t column = block.columns - count_ + i, in_panel = column % kPanelWidth;
+      const int64_t width = width_at(column - in_panel, block.columns);
       const float* from = block.panels + (column - in_panel) * block.depth + in_panel;
-      for (int64_t k = 0; k < block.depth; ++k) columns_[i][k] = from[k * kPanelWidth];
+      for (int64_t k = 0; k < block.depth; ++k) columns_[i][k] = from[k * width];
     }
   }
 
@@ -147,9 +156,23 @@ class SpareColumns {
   alignas(64) float columns_[(kLanes + 1) / 2][kBlockDepth];
 };
 
-void clear_last_panel(Window window, float* panels) {
-  if (window.columns % kPanelWidth == 0) return;
-  std::fill_n(panels + window.columns / kPanelWidth * kPanelWidth * window.rows, window.rows * kPanelWidth, 0.F);
+template <class Element, Floats (*kLoad)(const Element*, int64_t)>
+HWY_INLINE void pack_rows(const Element* data, int64_t stride, Window window, float* panels) {
+  constexpr int64_t kLine = 64 / sizeof(Element);
+  const int64_t whole = window.columns / kPanelWidth * kPanelWidth, last_width = width_at(whole, window.columns);
+  for (int64_t k = 0; k < window.rows; ++k) {
+    const Element* from = data + (window.row + k) * stride + window.column;
+    // The rows are too short for the processor to notice the pattern.
+    const Element* ahead = from + std::min(kRowsAhead, window.rows - 1 - k) * stride;
+    for (int64_t j = 0; j < window.columns + kLine - 1; j += kLine) __builtin_prefetch(ahead + j);
+    for (int64_t j = 0; j < whole; j += kPanelWidth) {
+      float* to = panels + j * window.rows + k * kPanelWidth;
+      ONNXSCOPE_UNROLL for (int64_t i = 0; i < kPanelWidth; i += kLanes) store(kLoad(from + j + i, kLanes), to + i);
+    }
+    float* to = panels + whole * window.rows + k * last_width;
+    for_vectors(window.columns - whole,
+                [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA { store(kLoad(from + whole + i, count), to + i); });
+  }
 }
 
 // Several rows of the stored matrix are read side by side, as one stream cannot keep the memory busy.
@@ -195,23 +218,34 @@ HWY_INLINE void multiply_stored(const float* x, Stored matrix, int64_t rows, int
 int64_t lanes() { return kLanes; }
 int64_t panel_width() { return kPanelWidth; }
 
-void pack_matrix(Matrix matrix, Window window, float* panels) {
-  clear_last_panel(window, panels);
-  if (matrix.transposed) {
-    for (int64_t j = 0; j < window.columns; j += kPanelWidth) {
-      transpose(matrix.data + (window.column + j) * matrix.stride + window.row, matrix.stride,
-                std::min(kPanelWidth, window.columns - j), window.rows, panels + j * window.rows, kPanelWidth);
-    }
-    return;
+void pack_floats(Matrix matrix, Window window, float* panels) {
+  if (!matrix.transposed) return pack_rows<float, load>(matrix.data, matrix.stride, window, panels);
+  for (int64_t j = 0; j < window.columns; j += kPanelWidth) {
+    const int64_t width = width_at(j, window.columns), columns = std::min(width, window.columns - j);
+    float* panel = panels + j * window.rows;
+    for (int64_t k = 0; columns < width && k < window.rows; ++k) store(splat(0), panel + (k + 1) * width - kLanes);
+    transpose(matrix.data + (window.column + j) * matrix.stride + window.row, matrix.stride, columns, window.rows,
+              panel, width);
   }
-  for (int64_t k = 0; k < window.rows; ++k) {
-    const float* from = matrix.data + (window.row + k) * matrix.stride + window.column;
-    // The rows are too short for the processor to notice the pattern.
-    const float* ahead = from + std::min(kRowsAhead, window.rows - 1 - k) * matrix.stride;
-    for (int64_t j = 0; j < window.columns + kLineFloats - 1; j += kLineFloats) __builtin_prefetch(ahead + j);
-    for_vectors(window.columns, [&](uint64_t j, int64_t count) ONNXSCOPE_LAMBDA {
-      store(load(from + j, count), panels + (j / kPanelWidth * window.rows + k) * kPanelWidth + j % kPanelWidth);
-    });
+}
+
+// A transposed matrix is widened a panel at a time, and turned from the nearest cache.
+void pack_halves(HalfMatrix matrix, Window window, float* panels) {
+  if (!matrix.transposed) {
+    return matrix.is_bfloat16 ? pack_rows<uint16_t, load_bfloat16>(matrix.data, matrix.stride, window, panels)
+                              : pack_rows<uint16_t, load_float16>(matrix.data, matrix.stride, window, panels);
+  }
+  thread_local Scratch scratch;
+  auto* lines = scratch.get<float>(kPanelWidth * window.rows);
+  for (int64_t j = 0; j < window.columns; j += kPanelWidth) {
+    const int64_t columns = std::min(kPanelWidth, window.columns - j);
+    for (int64_t i = 0; i < columns; ++i) {
+      const uint16_t* from = matrix.data + (window.column + j + i) * matrix.stride + window.row;
+      for (int64_t k = 0; k < window.rows; k += 32) __builtin_prefetch(from + kRowsAhead * matrix.stride + k);
+      (matrix.is_bfloat16 ? simd::bfloat16_to_float : simd::float16_to_float)(from, lines + i * window.rows,
+                                                                              window.rows);
+    }
+    pack_floats({lines, window.rows, true}, {0, window.rows, 0, columns}, panels + j * window.rows);
   }
 }
 
@@ -222,17 +256,17 @@ void pack_patches(const Patches& patches, Window window, float* panels) {
     const float* sources[kPanelWidth];
     int64_t places[kPanelWidth];
     int64_t copies = 0;
-    const int64_t width = std::min(kPanelWidth, window.columns - j);
-    for (int64_t place = 0; place < width; ++copies) {
+    const int64_t width = width_at(j, window.columns), columns = std::min(width, window.columns - j);
+    for (int64_t place = 0; place < columns; ++copies) {
       const int64_t column = window.column + j + place, in_line = column % patches.line_length;
       sources[copies] = patches.data + patches.line_offsets[column / patches.line_length] + in_line;
       places[copies] = place;
       place += std::min(kLanes, patches.line_length - in_line);
     }
     for (int64_t k = 0; k < window.rows; ++k) {
-      float* row = panels + k * kPanelWidth;
+      float* row = panels + k * width;
       for (int64_t i = 0; i < copies; ++i) store(load(sources[i] + row_offsets[k]), row + places[i]);
-      for (int64_t i = width; i < kPanelWidth; i += kLanes) store(splat(0), row + i);
+      if (columns < width) store(splat(0), row + columns);
     }
   }
 }
@@ -244,12 +278,13 @@ void multiply_block(const Block& block) {
   int64_t slivers = ceil_div(block.rows, kTileRows);
   // The last few slivers fetch the upcoming panels, a little with each step.
   const int64_t prefetching = block.upcoming ? std::min<int64_t>(slivers, 4) : 0;
-  Sliver sliver{block.depth, block.a_stride, block.width, 0, bounds_of(epilogue.activation)};
+  Sliver sliver{block.depth, block.a_stride, 0, bounds_of(epilogue.activation)};
   const auto* prefetch = reinterpret_cast<const char*>(block.upcoming);
 
   for (int64_t row = 0, rows = 0; row < block.rows; row += rows, --slivers) {
     rows = ceil_div(block.rows - row, slivers);
-    sliver.prefetch_step = slivers <= prefetching ? ceil_div(block.width * sizeof(float), prefetching) : 0;
+    sliver.prefetch_step =
+        slivers <= prefetching ? ceil_div(width_at(0, block.columns) * sizeof(float), prefetching) : 0;
     for (int64_t r = 0; r < rows; ++r) {
       sliver.scales[r] = epilogue.scale * (epilogue.row_scale ? epilogue.row_scale[row + r] : 1);
       sliver.biases[r] = epilogue.row_bias ? epilogue.row_bias[row + r] : 0;
@@ -258,6 +293,7 @@ void multiply_block(const Block& block) {
       const int64_t place = row * block.c_stride + column;
       return Tile{block.a + row * block.a_stride,
                   block.panels + column * block.depth,
+                  width_at(column, block.columns),
                   block.c + place,
                   advance(epilogue.residual, place),
                   block.c_stride,
@@ -298,7 +334,8 @@ namespace onnxscope::simd {
 
 HWY_EXPORT(lanes);
 HWY_EXPORT(panel_width);
-HWY_EXPORT(pack_matrix);
+HWY_EXPORT(pack_floats);
+HWY_EXPORT(pack_halves);
 HWY_EXPORT(pack_patches);
 HWY_EXPORT(multiply_block);
 HWY_EXPORT(multiply_by_floats);
@@ -308,7 +345,11 @@ int64_t lanes() { return HWY_DYNAMIC_DISPATCH(lanes)(); }
 int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(panel_width)(); }
 
 void pack_matrix(Matrix matrix, Window window, float* panels) {
-  HWY_DYNAMIC_DISPATCH(pack_matrix)(matrix, window, panels);
+  HWY_DYNAMIC_DISPATCH(pack_floats)(matrix, window, panels);
+}
+
+void pack_matrix(HalfMatrix matrix, Window window, float* panels) {
+  HWY_DYNAMIC_DISPATCH(pack_halves)(matrix, window, panels);
 }
 
 void pack_patches(const Patches& patches, Window window, float* panels) {

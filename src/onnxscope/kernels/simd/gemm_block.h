@@ -12,7 +12,8 @@ inline constexpr int64_t kBlockDepth = 384;
 
 // The floats in a vector.
 int64_t lanes();
-// The right-hand operand is read as panels of this many columns, each stored row after row.
+// The right-hand operand is read as panels of this many columns, each stored row after row. The last one is only as
+// wide as the whole vectors that its columns need.
 int64_t panel_width();
 
 // The size of the fewest equal pieces, none larger than about `most`.
@@ -32,8 +33,9 @@ int64_t parts_worth(int64_t m, int64_t n, int64_t k);
 // One thread's share of a result. The longer side is cut, so that the larger operand is read only once.
 Window share_of(int64_t m, int64_t n, int64_t part, int64_t parts);
 
-// Both fill the last panel with zeros. pack_patches may write a vector past it.
+// These fill the last panel with zeros. pack_patches may write a vector past it.
 void pack_matrix(Matrix matrix, Window window, float* panels);
+void pack_matrix(HalfMatrix matrix, Window window, float* panels);
 void pack_patches(const Patches& patches, Window window, float* panels);
 
 // c = activation(scales * a * panels + biases + residual). Every pointer is to the block's own corner.
@@ -46,7 +48,6 @@ struct Block {
   int64_t c_stride;
   Epilogue epilogue;
   const float* upcoming = nullptr;  // as many panels again, to fetch from memory meanwhile
-  int64_t width = panel_width();    // of the panels; less only where a single one holds all columns, in whole vectors
 };
 
 void multiply_block(const Block& block);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnxscope/base/checked.h"
+#include "onnxscope/kernels/simd/convert.h"
 #include "onnxscope/kernels/simd/gemm_block.h"
 #include "onnxscope/kernels/simd/scratch.h"
 #include "onnxscope/kernels/simd/winograd_transforms.h"
@@ -16,8 +17,6 @@ constexpr int64_t kSkew = 16;
 
 int64_t points_in(int tile) { return (tile + 2) * (tile + 2); }
 int64_t padded_channels(int64_t channels) { return round_up(channels, kStripChannels); }
-int64_t width_for(int64_t channels) { return std::min(padded_channels(channels), panel_width()); }
-int64_t packed_columns(int64_t channels) { return round_up(padded_channels(channels), width_for(channels)); }
 
 int64_t tile_count(const Convolution& c, int tile) {
   return c.batch * ceil_div(c.axes[0].output, tile) * ceil_div(c.axes[1].output, tile);
@@ -54,7 +53,7 @@ class TileRun {
 
   void multiply(const float* panels, int64_t point) const {
     const int64_t depth = convolution_.inputs, columns = padded_channels(convolution_.outputs);
-    const int64_t width = block_width(columns, depth), panel = width_for(convolution_.outputs);
+    const int64_t width = block_width(columns, depth);
     for (int64_t column = 0; column < columns; column += width) {
       const int64_t taken = std::min(width, columns - column);
       multiply_block({.rows = count_,
@@ -65,8 +64,7 @@ class TileRun {
                       .panels = panels + column * depth,
                       .c = outputs_.data + point * outputs_.point_stride + column,
                       .c_stride = outputs_.tile_stride,
-                      .upcoming = panels + (column + round_up(taken, panel)) * depth,
-                      .width = panel});
+                      .upcoming = panels + (column + taken) * depth});
     }
   }
 
@@ -114,19 +112,22 @@ int winograd_tile(const Convolution& c) {
 
 WinogradFilter::WinogradFilter(const Convolution& convolution, int tile)
     : tile_(tile),
-      point_stride_(convolution.inputs * packed_columns(convolution.outputs) + kSkew),
+      point_stride_(convolution.inputs * padded_channels(convolution.outputs) + kSkew),
       panels_(points_in(tile) * point_stride_ * sizeof(float)) {
   constexpr int64_t kChannelsAtOnce = 32;
-  const int64_t inputs = convolution.inputs, width = width_for(convolution.outputs);
-  parallel_for("transform weights", packed_columns(convolution.outputs) / width, 1, [&](int64_t begin, int64_t end) {
+  const int64_t inputs = convolution.inputs, outputs = padded_channels(convolution.outputs);
+  parallel_for("transform weights", outputs, panel_width(), [&](int64_t begin, int64_t end) {
     thread_local Scratch scratch;
     auto* taps = scratch.get<float>(9 * kChannelsAtOnce * panel_width());
-    for (int64_t column = begin * width; column < end * width; column += width) {
+    for (int64_t column = begin; column < end; column += panel_width()) {
+      const int64_t width = std::min(panel_width(), outputs - column);
       const int64_t columns = std::clamp<int64_t>(convolution.outputs - column, 0, width);
-      if (columns == 0) std::fill_n(taps, 9 * kChannelsAtOnce * panel_width(), 0.F);
       for (int64_t channel = 0; channel < inputs; channel += kChannelsAtOnce) {
         const int64_t channels = std::min(kChannelsAtOnce, inputs - channel);
-        pack_matrix({convolution.weights, 9 * inputs, true}, {9 * channel, 9 * channels, column, columns}, taps);
+        if (columns < width) std::fill_n(taps, 9 * channels * width, 0.F);
+        if (columns > 0)
+          transpose32(convolution.weights + 9 * (column * inputs + channel), 9 * inputs, columns, 9 * channels, taps,
+                      width);
         transform_weights(tile, taps, channels, width, panels_.as<float>() + column * inputs + channel * width,
                           point_stride_);
       }

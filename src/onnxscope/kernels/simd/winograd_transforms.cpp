@@ -182,10 +182,10 @@ void output_of_tile(const Convolution& c, const Strip& strip) {
 template <int kTile>
 void weights_of_tile(const float* taps, int64_t channels, int64_t width, float* points, int64_t stride) {
   constexpr int kSide = kTile + 2;
-  for (int64_t channel = 0; channel < channels; ++channel, taps += 9 * kPanelWidth, points += width) {
+  for (int64_t channel = 0; channel < channels; ++channel, taps += 9 * width, points += width) {
     for (int64_t lane = 0; lane < width; lane += kLanes) {
       transform_square<3, kSide, Transforms<kTile>::weights>(
-          taps + lane, 3 * kPanelWidth, kPanelWidth, [&](int row, int column, Floats point) ONNXSCOPE_LAMBDA {
+          taps + lane, 3 * width, width, [&](int row, int column, Floats point) ONNXSCOPE_LAMBDA {
             store(point, points + (row * kSide + column) * stride + lane);
           });
     }

@@ -21,7 +21,8 @@ struct Strip {
 void transform_input(const Convolution& convolution, const Strip& strip);
 void transform_output(const Convolution& convolution, const Strip& strip);
 
-// From a panel with nine rows per input channel to a panel per point, with one row of `width` per input channel.
+// From a panel with nine rows per input channel to a panel per point, with one row per input channel. All are `width`
+// wide.
 void transform_weights(int tile, const float* taps, int64_t channels, int64_t width, float* points,
                        int64_t point_stride);
 

@@ -53,6 +53,7 @@ void fuse_quantized_pool(Rewriter& rewriter, Step& step) {
     result = {&step, {type}};
   }
   if (!x || !result || rewriter.rank(x->bytes).value_or(0) < 3) return;
+  if (surely_less((*rewriter.fact(x->bytes).shape)[1], kFewestByteChannels)) return;
   if (pool->plain != "GlobalAveragePool" && !has_usual_window(*step.node)) return;
   const auto make = [pool, from = x->scale, to = result->scale](KernelSetup& setup) {
     setup.attributes().ignore({"channels_last"});

@@ -139,6 +139,7 @@ void fuse_quantized_product(Rewriter& rewriter, Step& step) {
   const Tensor& bytes = *rewriter.constant(weights->bytes);
   if (convolves ? rewriter.rank(x->bytes) != bytes.rank() : bytes.rank() != 2) return;
   if (bytes.size() / bytes.dim(channel_axis) > kDeepestExactSum) return;
+  if (convolves && bytes.dim(1) == 1 && bytes.dim(0) < kFewestByteChannels) return;
   QuantizedGroup group(rewriter, step, *x, std::move(*weights));
   if (group.take_bias() && group.take_ending()) std::move(group).replace_in(rewriter);
 }
@@ -149,7 +150,7 @@ void fold_dequantized_weights(Rewriter& rewriter, Step& step) {
 
 bool dequantizes_weights(const Graph& graph, const Node& node) {
   if (!node.is("DequantizeLinear") || !node.has_output(0)) return false;
-  return std::ranges::any_of(graph.consumers(node.outputs[0]), [&](NodeId id) {
+  return std::ranges::all_of(graph.consumers(node.outputs[0]), [&](NodeId id) {
     const Node& reader = graph.node(id);
     const bool multiplies = reader.is("Conv") || reader.is("Gemm") || reader.is("MatMul");
     if (!multiplies || !reader.has_input(0) || input_of(reader, 1) != node.outputs[0]) return false;

@@ -62,8 +62,9 @@ std::optional<ByteScale> single_scale_at(const Rewriter& rewriter, const Step& s
 std::pair<const Step*, size_t> reader_of_bytes(const Rewriter& rewriter, const Step& step, size_t index) {
   if (const QLinearForm* form = qlinear_form(*step.node)) return {&step, form->first_operand + 3 * index};
   const Step* producer = rewriter.producer(input_of(step, index));
-  const bool dequantizes =
-      producer != nullptr && producer->node->is("DequantizeLinear") && rewriter.is_float(output_of(*producer));
+  // A subgraph has captured the floats, and cannot reach the bytes.
+  const bool dequantizes = producer != nullptr && producer->node->scope == step.node->scope &&
+                           producer->node->is("DequantizeLinear") && rewriter.is_float(output_of(*producer));
   return {dequantizes ? producer : nullptr, 0};
 }
 
