@@ -8,6 +8,7 @@ import sys
 import matplotlib
 import pandas
 import pytest
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import onnxscope
@@ -176,6 +177,16 @@ def test_bars_add_up_and_fit_with_500_kernels(tmp_path):
     assert len({bar.get_facecolor() for bar in axes.patches}) == 2
     boxes = [text.get_window_extent() for text in axes.texts]
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_each_plot_without_axes_gets_a_figure_of_its_own(tmp_path):
+    pyplot.switch_backend("agg")
+    (tmp_path / "t").write_text(json.dumps(list(many_events(3, 1))))
+    frame = trace.js_profile_to_dataframe(tmp_path / "t")
+    drawn = [plot(frame) for plot in (trace.plot_ort_profile, trace.plot_ort_profile_timeline) * 2]
+    pyplot.close("all")
+    assert len({axes.figure for axes in drawn}) == 4
+    assert [len(axes.patches) for axes in drawn] == [3, 3, 3, 3]
 
 
 def test_timeline_chooses_its_run():

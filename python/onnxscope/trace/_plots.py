@@ -29,7 +29,7 @@ def plot_ort_profile(df: DataFrame, ax0: Axes | None = None, ax1: Axes | None = 
     An aggregated frame with node indices gets a bar for each node. Bars are split by `it==0` and by input shapes where
     the frame has them. Those that do not fit the axes' height share the last bar.
     """
-    ax0 = ax0 or _current_axes()
+    ax0 = ax0 or _new_axes()
     aggregated = "event_name" in df.index.names
     kernels = _kernel_rows(df.reset_index() if aggregated else df)
     keys = ["args_node_index"] * aggregated + ["args_op_name", INPUT_SHAPES, "args_provider"]
@@ -71,7 +71,7 @@ def plot_ort_profile_timeline(
     """
     if "ts" not in df.columns:
         raise InputError("a timeline needs a row for each event: pass a frame that is not aggregated")
-    ax = ax or _current_axes()
+    ax = ax or _new_axes()
     kernels = _kernel_rows(df.assign(iteration=true_runs(df)))
     run = _choose_run(sorted(set(kernels["iteration"]) - {-1}) or [-1], iteration)
     kernels = kernels[kernels["iteration"] == run]
@@ -101,12 +101,10 @@ def plot_ort_profile_timeline(
     return ax
 
 
-def _current_axes() -> Axes:
-    """Those of a new figure leave room for their labels."""
-    pyplot = optional_module("matplotlib.pyplot")
-    if not pyplot.get_fignums():
-        pyplot.figure(figsize=(10, 6), layout="constrained")
-    return cast("Axes", pyplot.gca())
+def _new_axes() -> Axes:
+    """In a figure of their own, which leaves room for their labels."""
+    _, axes = optional_module("matplotlib.pyplot").subplots(figsize=(10, 6), layout="constrained")
+    return cast("Axes", axes)
 
 
 def _kernel_rows(frame: DataFrame) -> DataFrame:
