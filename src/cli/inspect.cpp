@@ -31,7 +31,7 @@ Command inspect_command() {
                   "What is in a model",
                   {"onnxscope inspect model.onnx", "onnxscope inspect model.onnx --weights --top 30"},
                   {reading({"MODEL", "", "An ONNX file", [&](const std::string& text) { given.model = text; }}),
-                   {"--weights", "", "Read every weight for its range, zeros, NaN and duplicates",
+                   {"--weights", "", "Read every weight for its range, zeros, sparsity, NaN and duplicates",
                     [&](const std::string&) { given.read_weights = true; }}},
                   [arguments] { return run_inspect(*arguments); }};
   add_output_options(command, given.output);

@@ -41,22 +41,28 @@ void WeightRange::add(const WeightRange& part) {
            infinities + part.infinities};
 }
 
-WeightRange range_of(const Tensor& tensor) {
+void read_as_doubles(const Tensor& tensor, FunctionRef<void(int64_t, std::span<const double>)> visit) {
   constexpr int64_t kBlock = 1 << 15;
-  WeightRange range;
-  std::mutex mutex;
-  parallel_for("weight range", tensor.size(), 32 * kBlock, [&](int64_t begin, int64_t end) {
+  parallel_for("read weight", tensor.size(), 32 * kBlock, [&](int64_t begin, int64_t end) {
     const Bytes bytes = tensor.bytes();
     const auto piece = [&](int64_t first, int64_t count) {
       return bytes.slice(byte_size(tensor.type(), first), byte_size(tensor.type(), count));
     };
-    WeightRange part;
     for (int64_t first = begin; first < end; first += kBlock) {
       const int64_t count = std::min(kBlock, end - first);
       const Tensor block = convert(Tensor(tensor.type(), {count}, piece(first, count)), DataType::kFloat64);
-      for (const double value : std::span(block.data<double>(), count)) part.add(value);
+      visit(first, std::span(block.data<double>(), count));
     }
     release_mapped_pages(piece(begin, end - begin));
+  });
+}
+
+WeightRange range_of(const Tensor& tensor) {
+  WeightRange range;
+  std::mutex mutex;
+  read_as_doubles(tensor, [&](int64_t, std::span<const double> values) {
+    WeightRange part;
+    for (const double value : values) part.add(value);
     const std::lock_guard lock(mutex);
     range.add(part);
   });

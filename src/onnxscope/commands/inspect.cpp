@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "onnxscope/analysis/sparsity.h"
 #include "onnxscope/analysis/weight_contents.h"
 #include "onnxscope/base/interrupt.h"
 #include "onnxscope/base/units.h"
@@ -24,6 +25,11 @@ void add_weight_ranges(Report& report, const Analysis& analysis) {
     Report::Weight& row = report.weights[i];
     if (range.least <= range.most) std::tie(row.min, row.max) = std::pair(range.least, range.most);
     std::tie(row.zeros, row.nans, row.infinities) = std::tuple(range.zeros, range.nans, range.infinities);
+    const Sparsity sparsity = find_sparsity(*tensor, range.zeros);
+    row.two_of_four_axes = sparsity.two_of_four_axes;
+    if (!sparsity.blocks) continue;
+    row.zero_block = {sparsity.blocks->shape[0], sparsity.blocks->shape[1]};
+    row.zero_block_share = sparsity.blocks->share;
   }
   if (unread == 0) return;
   report.warnings.push_back(

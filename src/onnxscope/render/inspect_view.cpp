@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -75,6 +76,11 @@ Document::Section weight_table(const Report& report, ViewOptions options) {
     if (weight.nans > 0) notes.push_back(fmt::format("{} NaN", *weight.nans));
     if (weight.infinities > 0) notes.push_back(fmt::format("{} infinite", *weight.infinities));
     if (!weight.duplicate_of.empty()) notes.push_back("same as " + weight.duplicate_of);
+    for (const int64_t axis : weight.two_of_four_axes) notes.push_back(fmt::format("2:4 along axis {}", axis));
+    if (weight.zero_block_share) {
+      notes.push_back(fmt::format("{} of {} blocks are zero", percent_text(*weight.zero_block_share),
+                                  fmt::join(weight.zero_block, "×")));
+    }
     return list_of(notes);
   };
   const auto rank = [&](size_t i) {

@@ -175,6 +175,9 @@ class FieldList {
     field("nans", &weight.nans, kOmit);
     field("infinities", &weight.infinities, kOmit);
     field("duplicate_of", &weight.duplicate_of, kOmit);
+    field("two_of_four_axes", &weight.two_of_four_axes, kOmit);
+    field("zero_block", &weight.zero_block, kOmit);
+    field("zero_block_share", &weight.zero_block_share, kOmit);
   }
 
   void of(Report::Group& group) {

@@ -100,6 +100,9 @@ struct Report {
     Measure min, max;
     Count zeros, nans, infinities;
     std::string duplicate_of;
+    std::vector<int64_t> two_of_four_axes;  // along which each group of four has at least two zeros
+    std::vector<int64_t> zero_block;        // the size, along the first two axes, of the blocks in which its zeros lie
+    Measure zero_block_share;               // of such blocks, those that hold only zeros
   };
 
   // Nodes or kernels that share an operator, a module, a block, a class, a shape or a provider.

@@ -126,6 +126,11 @@ function sweepCard({ sweep }) {
   return tableCard({ title: "Sweep", rows: sweep?.points, columns });
 }
 
+function sparsityOf({ two_of_four_axes, zero_block, zero_block_share }) {
+  const blocks = zero_block && `${spell.percent(zero_block_share)} of ${zero_block.join("×")} blocks`;
+  return joined([...(two_of_four_axes ?? []).map((axis) => `2:4 along axis ${axis}`), blocks], ", ") || undefined;
+}
+
 function weightsCard({ weights }) {
   const columns = [
     textColumn("Name", "name"),
@@ -135,6 +140,7 @@ function weightsCard({ weights }) {
     numberColumn("Min", "min", spell.number),
     numberColumn("Max", "max", spell.number),
     numberColumn("Zeros", "zeros", spell.count),
+    { name: "Sparsity", width: 170, value: sparsityOf, spell: spell.text },
     numberColumn("NaNs", "nans", spell.count),
     textColumn("Same as", "duplicate_of", 170),
   ];
