@@ -1,5 +1,6 @@
 #include "bindings/analysis_arguments.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -90,11 +91,13 @@ std::optional<Report::Machine> machine_from(nb::handle path) {
 
 OperatorTable operators_for(const Graph& graph) {
   OperatorTable table = OperatorTable::standard();
-  const auto names = nb::cast<std::vector<std::string>>(custom_operators().attr("registered_names")());
-  for (size_t i = 0; !names.empty() && i < graph.nodes().size(); ++i) {
+  const auto registered =
+      nb::cast<std::map<std::string, bool, std::less<>>>(custom_operators().attr("registered_operators")());
+  for (size_t i = 0; !registered.empty() && i < graph.nodes().size(); ++i) {
     const Node& node = graph.nodes()[i];
-    if (node.proto == nullptr || std::ranges::count(names, node.op_type) == 0) continue;
-    // The class states the node's parameters itself, so no input counts as a weight beside them.
+    const auto states_params = registered.find(node.op_type);
+    if (node.proto == nullptr || states_params == registered.end()) continue;
+    // Where the class states the node's parameters itself, no input counts as a weight beside them.
     table.add({node.domain,
                node.op_type,
                node.opset,
@@ -102,7 +105,7 @@ OperatorTable operators_for(const Graph& graph) {
                {0, Arity::kAny},
                custom_shape,
                custom_cost,
-               UINT32_MAX,
+               states_params->second ? UINT32_MAX : 0,
                nullptr,
                true});
   }

@@ -1,8 +1,13 @@
 #include "onnxscope/commands/cost.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
 #include "bindings/analysis_arguments.h"
 #include "bindings/models.h"
 #include "bindings/python_bytes.h"
 #include "onnxscope/analysis/annotation.h"
+#include "onnxscope/analysis/footprint.h"
 #include "onnxscope/checker/checker.h"
 #include "onnxscope/commands/inspect.h"
 
@@ -21,20 +26,22 @@ Report analyze_model(nb::handle model, nb::handle inputs, bool symbolic, nb::han
   return report;
 }
 
-// The report, and a GraphProto with the shape of every node's output in its value_info, and with the inputs for which
-// those hold.
+// The report; a GraphProto with the shape of every node's output in its value_info, and with the inputs for which those
+// hold; and each node's footprint.
 nb::tuple analyze_with_shapes(nb::handle model, nb::handle inputs) {
   const InputOptions options = input_options_from(inputs);
   Report report;
   const auto shaped = std::make_shared<GraphProto>();
+  std::vector<std::optional<int64_t>> footprints;
   with_graph(model, [&](const auto& graph, const Path& path, const OperatorTable& operators) {
     const Analysis analysis = analyze(graph, options, operators);
     report = cost_report(analysis, path);
+    footprints = node_footprints(analysis);
     *shaped = *graph->model().graph;
     shaped->output.clear();
     write_shapes(*shaped, analysis, operators);
   });
-  return nb::make_tuple(std::move(report), to_python(shaped));
+  return nb::make_tuple(std::move(report), to_python(shaped), footprints);
 }
 
 Report inspect_model(nb::handle model, bool read_weights) {

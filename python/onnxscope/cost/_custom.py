@@ -1,44 +1,50 @@
 """Operators that Python describes. The library calls the functions at the end."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from onnxscope._core.messages import NodeProto
+from onnxscope.cost._tool_nodes import NodeAsProfiler
+from onnxscope.cost._tool_nodes import stand_in as stand_in
 
 T = TypeVar("T", bound=type)
 
 
 class Registry(dict[str, type]):
-    """Classes by the name of the operator that they describe, in any domain. They override the built-in rules.
+    """Classes that describe operators, in any domain, by their own names. They override the built-in rules."""
 
-    A class has `__init__(nodeproto)`, `infer_shape(intensors)`, which returns an array for each output, and
-    `profile(intensors, outtensors)`, which returns `(macs, params)`.
-    """
+    @overload
+    def register(self) -> Callable[[T], T]: ...
+    @overload
+    def register(self, obj: T) -> T: ...
+    def register(self, obj: Any = None) -> Any:
+        """Adds a class, or without one returns the decorator that does."""
+        if obj is None:
+            return self.register
+        self[obj.__name__] = obj
+        return obj
 
-    def register(self) -> Callable[[T], T]:
-        def add(described: T) -> T:
-            self[described.__name__] = described
-            return described
 
-        return add
-
-
+# A class is named after its operator. It has `__init__(nodeproto)`, `infer_shape(intensors)`, which returns an array
+# for each output, and `profile(intensors, outtensors)`, which returns `(macs, params)`.
 NODEPROFILER_REGISTRY = Registry()
 
+# A class derives from `Node`, and is named after its operator with "Node" at the end.
+NODE_REGISTRY = Registry()
 
-def registered_names() -> list[str]:
-    return list(NODEPROFILER_REGISTRY)
+
+def registered_operators() -> dict[str, bool]:
+    """For each, whether its class states the node's parameters itself."""
+    of_nodes = [name.removesuffix("Node") for name in NODE_REGISTRY if name.endswith("Node")]
+    return dict.fromkeys(of_nodes, False) | dict.fromkeys(NODEPROFILER_REGISTRY, True)
 
 
 def instance_for(node: NodeProto) -> Any:
-    return NODEPROFILER_REGISTRY[node.op_type](node)
-
-
-def stand_in(dtype: np.dtype[Any], shape: Sequence[int]) -> NDArray[Any]:
-    return np.broadcast_to(np.zeros((), dtype), shape)
+    if node.op_type in NODEPROFILER_REGISTRY:
+        return NODEPROFILER_REGISTRY[node.op_type](node)
+    return NodeAsProfiler(NODE_REGISTRY[node.op_type + "Node"](node))
 
 
 def output_types(instance: Any, inputs: list[Any]) -> list[tuple[np.dtype[Any], tuple[int, ...]]]:

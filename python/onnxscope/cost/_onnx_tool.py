@@ -5,18 +5,15 @@ import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onnxscope._core import cost as native
 from onnxscope._core.messages import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto
-from onnxscope._core.report import printable
-from onnxscope._inputs import Values, input_options
-from onnxscope._report import Report
-from onnxscope._tables import Record
+from onnxscope._errors import InputError
+from onnxscope._inputs import Values
+from onnxscope.cost._node_figures import Counted, cells, count_nodes, shape_text, unique_names, write_table
 from onnxscope.onnx._interchange import as_ours
 
 _LARGEST_COPIED = 65536  # elements: analysis reads a larger tensor only if a shape depends on it
@@ -113,49 +110,32 @@ def _fix(info: Any, sizes: Sequence[int | str] | None) -> None:
         _set_sizes(info, sizes)
 
 
-def _first_shape(values: Sequence[Record]) -> tuple[Any, ...] | None:
-    return () if not values else None if values[0].shape is None else tuple(values[0].shape)
+def _node_map(counted: Counted) -> NodeMap:
+    names = unique_names([(node.id, node.name, node.op_type) for node, _ in counted.nodes])
+    return {
+        name: {key: getattr(figures, key) for key in ("macs", "params", "inshape", "outshape")}
+        for name, (_, figures) in zip(names, counted.nodes, strict=True)
+    }
 
 
-def _node_map(report: Report) -> NodeMap:
-    """The main graph's nodes, each with the costs of its subgraphs."""
-    entries = [
-        {
-            "macs": node.macs,
-            "params": node.params,
-            "inshape": _first_shape(node.inputs),
-            "outshape": _first_shape(node.outputs),
-        }
-        for node in report.nodes
-    ]
-    for node in reversed(report.nodes):
-        if node.parent is not None:
-            for key in ("macs", "params"):
-                parts = entries[node.parent][key], entries[node.id][key]
-                entries[node.parent][key] = None if None in parts else sum(parts)
-    node_map: NodeMap = {}
-    given = {node.name for node in report.nodes}
-    for node in (node for node in report.nodes if node.parent is None):
-        name = node.name
-        while not name or name in node_map or (name != node.name and name in given):
-            name = f"{name or node.op_type}_{node.id}"
-        node_map[name] = entries[node.id]
-    return node_map
-
-
-def graph_profile(graph: Any, inputs: Values = None) -> tuple[int, int, NodeMap]:
+def graph_profile(
+    graph: Any, inputs: Values = None, verbose: bool = False, *, dynamic_shapes: Values = None
+) -> tuple[int, int, NodeMap]:
     """Returns `(macs, params, node_map)` for a graph or a model. Only a model brings its local functions.
 
     It writes the inferred shapes into the graph's `value_info`, and fixes the sizes of the inputs that are given.
     A node whose MACs are unknown has `None`; a warning says why, and the total leaves it out.
+    `dynamic_shapes` is onnx-tool's name for `inputs`, and `verbose` prints the time that it took.
     """
+    if inputs is not None and dynamic_shapes is not None:
+        raise InputError("dynamic_shapes is another name for inputs: give one of them")
     is_model = hasattr(graph, "graph")
     model = _light_model(graph) if is_model else ModelProto(graph=_light_graph(graph))
     graph = graph.graph if is_model else graph
     for info in model.graph.input:
         _reopen(info)
-    data, shaped = native.analyze_with_shapes(model, input_options(values=inputs))
-    report = Report(data)
+    counted = count_nodes(model, inputs or dynamic_shapes, verbose)
+    report, shaped = counted.report, counted.shaped
     for warning in report.warnings:
         may_be_call = warning.kind == "unknown-operator" and not is_model
         hint = ". If it is a local function, give graph_profile the model instead of its graph" if may_be_call else ""
@@ -165,30 +145,17 @@ def graph_profile(graph: Any, inputs: Values = None) -> tuple[int, int, NodeMap]
     del graph.value_info[:]
     for info in shaped.value_info:
         graph.value_info.add().ParseFromString(info.SerializeToString())
-    return report.totals.get("macs_at_least", report.totals.macs), report.totals.params, _node_map(report)
+    return report.totals.get("macs_at_least", report.totals.macs), report.totals.params, _node_map(counted)
 
 
 def print_node_map(node_map: Mapping[str, Mapping[str, Any]], f: str | os.PathLike[str] | None = None) -> None:
     """Prints the table, or writes it to the file named `f`."""
     totals = {key: sum(entry[key] or 0 for entry in node_map.values()) for key in ("macs", "params")}
-
-    def figures(entry: Mapping[str, Any], key: str) -> list[str]:
-        return ["?", "?"] if entry[key] is None else [f"{entry[key]:,}", f"{entry[key] / (totals[key] or 1):.2%}"]
-
-    def shape(dims: Sequence[Any] | None) -> str:
-        return "?" if dims is None else printable("x".join(map(str, dims))) or "()"
-
     rows = [["Name", "Macs", "MPercent", "Params", "PPercent", "InShape", "OutShape"]]
+
+    def costs(entry: Mapping[str, Any]) -> list[str]:
+        return [cell for key, total in totals.items() for cell in cells(entry[key], total)]
+
     for name, entry in node_map.items():
-        costs = [*figures(entry, "macs"), *figures(entry, "params")]
-        rows.append([printable(name), *costs, shape(entry["inshape"]), shape(entry["outshape"])])
-    rows.append(["Total", *figures(totals, "macs"), *figures(totals, "params"), "", ""])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(f"{cell:{align}{width}}" for cell, align, width in zip(row, "<>>>><<", widths, strict=True)).rstrip()
-        for row in rows
-    ]
-    if f is None:
-        print("\n".join(lines))
-    else:
-        Path(f).write_text("\n".join(lines) + "\n", encoding="utf-8")
+        rows.append([name, *costs(entry), shape_text(entry["inshape"]), shape_text(entry["outshape"])])
+    write_table([*rows, ["Total", *costs(totals), "", ""]], "<>>>><<", f)
