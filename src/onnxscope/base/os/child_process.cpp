@@ -8,6 +8,9 @@
 #ifdef __linux__
 #include <sys/prctl.h>
 #endif
+#ifdef __APPLE__
+#include <crt_externs.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -59,9 +62,27 @@ bool has_ended(pid_t child) {
   return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
+bool connect_pair(std::array<int, 2>& ends) {
+#ifdef SOCK_CLOEXEC
+  return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
+#else
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return false;
+  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
+  return true;
+#endif
+}
+
+char** own_environment() {
+#ifdef __APPLE__
+  return *_NSGetEnviron();  // a shared library cannot link to `environ` there
+#else
+  return environ;
+#endif
+}
+
 std::vector<char*> environment_with(const std::vector<std::string>& defaults) {
   std::vector<char*> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) entries.push_back(*entry);
+  for (char** entry = own_environment(); *entry != nullptr; ++entry) entries.push_back(*entry);
   for (const std::string& entry : defaults) {
     if (std::getenv(entry.substr(0, entry.find('=')).c_str()) == nullptr)
       entries.push_back(const_cast<char*>(entry.c_str()));
@@ -86,8 +107,7 @@ ChildProcess::ChildProcess(const Path& program, const std::vector<std::string>& 
 
   const Descriptor output(open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   std::array<int, 2> ends{};
-  if (!output || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    fail_system("start", program.native());
+  if (!output || !connect_pair(ends)) fail_system("start", program.native());
   channel_ = Descriptor(ends[0]);
   const Descriptor far_end(ends[1]);
   const pid_t parent = getpid();

@@ -1,9 +1,11 @@
 #include "onnxscope/base/os/counters.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
+#ifdef __linux__
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
-#include <unistd.h>
+#endif
 
 #include <cerrno>
 
@@ -16,6 +18,11 @@ struct PerfEvent {
   uint32_t type;
   uint64_t config;
 };
+
+// A group reads as its size, its time enabled and its time running, followed by a count for each member.
+constexpr size_t kHeaderWords = 3;
+
+#ifdef __linux__
 
 // The kernel's generic cache events are of the last level only on Intel's processors: on AMD's they are of the second,
 // and on Arm's of the first. There the last level is asked for by name, and is absent where it cannot be counted.
@@ -34,9 +41,6 @@ std::array<PerfEvent, kCounterCount> hardware_events() {
            last_level_event(PERF_COUNT_HW_CACHE_MISSES, PERF_COUNT_HW_CACHE_RESULT_MISS)}};
 }
 
-// A group reads as its size, its time enabled and its time running, followed by a count for each member.
-constexpr size_t kHeaderWords = 3;
-
 template <bool Inherited>
 int open_perf_event(uint32_t type, uint64_t config, pid_t thread, int leader) {
   perf_event_attr attributes{};
@@ -49,6 +53,18 @@ int open_perf_event(uint32_t type, uint64_t config, pid_t thread, int leader) {
   attributes.exclude_hv = 1;
   return static_cast<int>(syscall(SYS_perf_event_open, &attributes, thread, -1, leader, PERF_FLAG_FD_CLOEXEC));
 }
+
+#else
+
+std::array<PerfEvent, kCounterCount> hardware_events() { return {}; }
+
+template <bool Inherited>
+int open_perf_event(uint32_t, uint64_t, pid_t, int) {
+  errno = ENOSYS;
+  return -1;
+}
+
+#endif
 
 ssize_t read_perf_group(int leader, std::span<uint64_t> words) {
   return read(leader, words.data(), words.size_bytes());

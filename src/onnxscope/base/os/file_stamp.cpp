@@ -7,10 +7,13 @@ namespace {
 
 std::optional<FileStamp> stamp_from(const struct stat& status) {
   if (!S_ISREG(status.st_mode)) return std::nullopt;
-  return FileStamp{{status.st_dev, status.st_ino},
-                   static_cast<uint64_t>(status.st_size),
-                   status.st_mtim.tv_sec,
-                   status.st_mtim.tv_nsec};
+#ifdef __APPLE__
+  const timespec changed = status.st_mtimespec;
+#else
+  const timespec changed = status.st_mtim;
+#endif
+  const FileId id{static_cast<uint64_t>(status.st_dev), status.st_ino};
+  return FileStamp{id, static_cast<uint64_t>(status.st_size), changed.tv_sec, changed.tv_nsec};
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ class HeldLocks {
     Descriptor descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     struct stat status {};
     if (!descriptor || fstat(descriptor.get(), &status) != 0) return LockOutcome::kUnavailable;
-    Held lock{std::move(descriptor), {status.st_dev, status.st_ino}, std::this_thread::get_id()};
+    const FileId id{static_cast<uint64_t>(status.st_dev), status.st_ino};
+    Held lock{std::move(descriptor), id, std::this_thread::get_id()};
     if (flock(lock.descriptor.get(), operation | LOCK_NB) != 0)
       return errno == EWOULDBLOCK && !waits_for_itself(lock) ? LockOutcome::kBusy : LockOutcome::kUnavailable;
     held_.emplace(owner, std::move(lock));

@@ -1,8 +1,10 @@
 #include "onnxscope/base/os/memory.h"
 
-#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -26,7 +28,7 @@ std::shared_ptr<std::byte> allocate_aligned(size_t size, size_t alignment) {
   return {static_cast<std::byte*>(memory), [](std::byte* data) { std::free(data); }};
 }
 
-void advise_huge_pages(std::span<std::byte> memory) {
+void advise_huge_pages([[maybe_unused]] std::span<std::byte> memory) {
 #ifdef MADV_HUGEPAGE
   const size_t skipped = -reinterpret_cast<uintptr_t>(memory.data()) % kHugePage;
   if (memory.size() < skipped + kHugePage) return;

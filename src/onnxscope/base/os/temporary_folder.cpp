@@ -1,5 +1,7 @@
 #include "onnxscope/base/os/temporary_folder.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <string>
 #include <system_error>

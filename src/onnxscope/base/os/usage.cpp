@@ -1,7 +1,7 @@
 #include "onnxscope/base/os/usage.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -30,16 +30,24 @@ int64_t read_clock(clockid_t clock) {
 
 Usage thread_faults_and_switches() {
   rusage used{};
+#ifdef RUSAGE_THREAD  // other systems count them only for a whole process
   getrusage(RUSAGE_THREAD, &used);
+#endif
   return {.page_faults = used.ru_minflt + used.ru_majflt, .context_switches = used.ru_nvcsw + used.ru_nivcsw};
 }
 
 int64_t process_cpu_time(pid_t process) {
+#ifdef __linux__
   clockid_t clock{};
   errno = clock_getcpuclockid(process, &clock);
   if (errno != 0) fail_system(fmt::format("measure process {}", process));
   return read_clock(clock);
+#else
+  fail(ErrorKind::kSystem, "cannot measure process {}: that needs Linux", process);
+#endif
 }
+
+Descriptor spare_descriptor() { return Descriptor(open("/", O_RDONLY | O_CLOEXEC)); }
 
 int64_t process_page_faults(pid_t process) {
   const std::string stat = read_setting(fmt::format("/proc/{}/stat", process));
@@ -70,7 +78,7 @@ std::map<ProcessId, int64_t> context_switches_by_thread(pid_t process) {
     const auto id = static_cast<pid_t>(std::strtol(task.path().filename().c_str(), nullptr, 10));
     switches[id] = thread_context_switches(process, id);
   }
-  if (switches.empty()) fail(ErrorKind::kSystem, "cannot list the threads of process {}", process);
+  if (switches.empty()) fail(ErrorKind::kSystem, "cannot list the threads of process {} under /proc", process);
   return switches;
 }
 
@@ -103,7 +111,7 @@ ProcessMeter::ProcessMeter(pid_t process, const CounterCalls& counters)
     : process_(process), context_switches_(context_switches_by_thread(process)) {
   page_faults_ = process_page_faults(process);
   // The counters must leave descriptors for reading the other figures.
-  const std::array reserve{Descriptor(eventfd(0, EFD_CLOEXEC)), Descriptor(eventfd(0, EFD_CLOEXEC))};
+  const std::array reserve{spare_descriptor(), spare_descriptor()};
   for (const auto& [id, switches] : context_switches_) {
     threads_.push_back({CounterGroup(counters, id)});
     if (threads_.back().group.status() != CounterStatus::kOutOfDescriptors) continue;

@@ -140,7 +140,7 @@ class ModuleFinder {
   }
 
   void place_between_neighbours() {
-    if (std::ranges::all_of(modules_, &Place::has_value)) return;
+    if (std::ranges::all_of(modules_, [](const Place& place) { return place.has_value(); })) return;
     std::vector<NodeId> order;
     for (const Scope& scope : graph_.scopes()) order.insert(order.end(), scope.nodes.begin(), scope.nodes.end());
     // For each node, the positions in `order` of the nearest placed ones that it depends on, and that depend on it.

@@ -103,7 +103,7 @@ class NgramCounter {
         column_of_[{pool.begin() + first, pool.begin() + first + length}] = *column++;
       }
     }
-    longest_ = std::min(longest_, std::ssize(starts) - 1);
+    longest_ = std::min<int64_t>(longest_, std::ssize(starts) - 1);
   }
 
   void count(std::span<const std::string> tokens, float* counts) const {

@@ -178,7 +178,7 @@ void float_power_run(const BinaryRun& run) {
   if (fixed_exponent == 3) {
     std::array<float, 1024> squares;
     for (int64_t i = 0; i < run.length; i += std::ssize(squares)) {
-      const int64_t count = std::min(std::ssize(squares), run.length - i);
+      const int64_t count = std::min<int64_t>(std::ssize(squares), run.length - i);
       simd::binary(Binary::kMul, x + i, x + i, squares.data(), count);
       simd::binary(Binary::kMul, x + i, squares.data(), y + i, count);
     }
