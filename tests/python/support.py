@@ -16,6 +16,7 @@ COMMAND = shutil.which("onnxscope", path=os.pathsep.join([str(Path(sys.executabl
 
 def data(name):
     """The path of a file in the test data. Skips the test where that is absent, unless it is required."""
+    __tracebackhide__ = True  # so that the summary names the test that was skipped
     path = DATA / name
     if not path.exists():
         reason = f"{path} is missing: set ONNXSCOPE_TEST_DATA to the folder that holds models/ and traces/"
