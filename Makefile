@@ -6,6 +6,7 @@ LLVM = $(shell tools/system_packages.sh llvm-version)
 PIP := $(BIN)/python -m pip install --quiet
 SANITIZED = PATH="$(abspath $(BIN)):$$PATH" CXX=clang++-$(LLVM) tools/sanitized_build.sh
 SOURCES = $(shell find src tests benchmarks examples -name '*.cpp' -o -name '*.h')
+WHEEL_BUILD := build-$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_config_var("SOABI"))')
 MODEL ?= build/demo.onnx
 export ORT_DISABLE_TELEMETRY = 1
 export OPENVINO_TELEMETRY_OPTOUT = 1
@@ -53,29 +54,42 @@ format: .venv/has-test-tools
 	$(BIN)/ruff format .
 	@clang-format-$(LLVM) -i $(SOURCES)
 
-install: wheel
-	$(PIP) --no-deps --force-reinstall dist/*.whl
+# $(call build_wheel,ENVIRONMENT,FOLDER) builds in FOLDER, and leaves a wheel for this machine in FOLDER/wheel.
+define build_wheel
+@echo "Building onnxscope. The first build takes some minutes."
+@rm -rf $2/wheel
+$1/bin/python -m build --wheel --no-isolation --skip-dependency-check --outdir $2/wheel -Cbuild-dir=$2 \
+  -Ccmake.define.ONNXSCOPE_TESTS=$(or $(TESTS),OFF) -Ccmake.define.ONNXSCOPE_WERROR=$(or $(WERROR),OFF)
+endef
 
-wheel: .venv/has-build-tools
-	@echo "Building onnxscope. The first build takes some minutes."
-	rm -f dist/*.whl
-	$(BIN)/python -m pip wheel --quiet --no-build-isolation --no-deps -w dist . --config-settings=build-dir=build \
-	  --config-settings=cmake.define.ONNXSCOPE_TESTS=$(or $(TESTS),OFF) \
-	  --config-settings=cmake.define.ONNXSCOPE_WERROR=$(or $(WERROR),OFF)
+install: .venv/has-build-tools
+	$(call build_wheel,.venv,build)
+	$(PIP) --no-deps --force-reinstall build/wheel/*.whl
+
+# make wheel [PYTHON=python3.12]. Each Python has its own folder, and ccache shares the library's objects among them.
+wheel: $(WHEEL_BUILD)/tools/ready
+	$(call build_wheel,$(<D),$(WHEEL_BUILD))
+	PATH="$(abspath $(<D))/bin:$$PATH" auditwheel repair --wheel-dir dist $(WHEEL_BUILD)/wheel/*.whl
 
 sdist: .venv/has-build-tools
 	$(BIN)/python -m build --sdist --no-isolation
 
-.venv/has-build-tools: tools/requirements-build.txt tools/system_packages.sh
+$(WHEEL_BUILD)/tools/ready: tools/requirements-wheel.txt tools/requirements-build.txt tools/system_packages.sh
 	tools/system_packages.sh build
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet -r $<
+	touch $@
+
+.venv/has-build-tools: tools/requirements-demo.txt tools/requirements-build.txt tools/system_packages.sh
+	tools/system_packages.sh build
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(PIP) -r $<
 	touch $@
 
-.venv/has-test-tools: tools/requirements-test.txt .venv/has-build-tools
+.venv/has-test-tools: tools/requirements-test.txt tools/requirements-wheel.txt .venv/has-build-tools
 	tools/system_packages.sh test
 	$(PIP) -r $<
 	touch $@
 
 clean:
-	rm -rf build dist
+	rm -rf build build-cpython-* dist

@@ -46,7 +46,9 @@ endfunction()
 
 if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
-  set_target_properties(onnxscope_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib/onnxscope)
+  # The second folder is where the libraries lie before the wheel is installed. If auditwheel did not find them there,
+  # it would replace the command by a Python script.
+  set_target_properties(onnxscope_cli PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/onnxscope;$ORIGIN/../data/lib/onnxscope")
   install(TARGETS _core LIBRARY DESTINATION onnxscope COMPONENT python)
   install(TARGETS onnxscope_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
   bundle_in_wheel(fmt::fmt libfmt-dev)

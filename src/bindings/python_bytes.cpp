@@ -41,7 +41,7 @@ Bytes bytes_from(nb::handle buffer) {
 
 nb::object to_python_bytes(const Bytes& bytes) {
   const auto* source = std::get_deleter<ReleaseBuffer>(bytes.owner());
-  if (source != nullptr && PyBytes_CheckExact(source->object) && PyBytes_GET_SIZE(source->object) == bytes.size()) {
+  if (source != nullptr && PyBytes_CheckExact(source->object) && PyBytes_Size(source->object) == bytes.size()) {
     return nb::borrow(source->object);
   }
   if (bytes.size() < kLongCopy) return nb::bytes(bytes.data(), bytes.size());
@@ -52,7 +52,7 @@ nb::object to_python_bytes(const Bytes& bytes) {
 
 nb::object to_python_bytes(const Pieces& pieces) {
   nb::object result = own_result(PyBytes_FromStringAndSize(nullptr, pieces.size()));
-  const std::span memory(reinterpret_cast<std::byte*>(PyBytes_AS_STRING(result.ptr())), pieces.size());
+  const std::span memory(reinterpret_cast<std::byte*>(PyBytes_AsString(result.ptr())), pieces.size());
   std::optional<nb::gil_scoped_release> released;
   if (pieces.size() >= kLongCopy) released.emplace();
   advise_huge_pages(memory);

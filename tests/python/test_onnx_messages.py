@@ -269,3 +269,11 @@ kept = oh.make_tensor("w", 2, [1], b"a", raw=True)
 assert not {"onnx", "google.protobuf"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stderr == b""
+
+
+def test_a_repeated_field_matches_a_sequence_pattern():
+    match onnx.TensorProto(dims=[2, 3]).dims:
+        case [rows, columns]:
+            assert (rows, columns) == (2, 3)
+        case _:
+            pytest.fail("it is not taken for a sequence")

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tarfile
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -26,14 +27,33 @@ def call(*command, **options):
 
 
 @pytest.fixture(scope="module")
-def bare(tmp_path_factory):
-    """An environment with the wheel, NumPy and ml_dtypes, and nothing else."""
-    wheels = list((ROOT / "dist").glob("*.whl"))
+def wheel():
+    wheels = list((ROOT / "build/wheel").glob("*.whl"))
     if not wheels:
-        pytest.skip("there is no wheel in dist/: run make wheel")
+        pytest.skip("there is no wheel in build/wheel/: run make install")
+    return wheels[0]
+
+
+def test_auditwheel_finds_the_wheel_complete(wheel, tmp_path):
+    environment = os.environ | {"PATH": os.pathsep.join([str(TOOLS), os.environ["PATH"]])}
+    call("auditwheel", "repair", "--wheel-dir", tmp_path, wheel, env=environment)
+    (repaired,) = tmp_path.glob("*-manylinux_*.whl")
+    assert ("-cp312-abi3-" in repaired.name) == (sys.version_info >= (3, 12))
+
+    def files(path):
+        with zipfile.ZipFile(path) as archive:
+            entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+        return {entry.filename: entry.CRC for entry in entries if ".dist-info/" not in entry.filename}
+
+    assert files(repaired) == files(wheel)
+
+
+@pytest.fixture(scope="module")
+def bare(wheel, tmp_path_factory):
+    """An environment with the wheel, NumPy and ml_dtypes, and nothing else."""
     folder = tmp_path_factory.mktemp("bare environment é")
     venv.create(folder, symlinks=True)
-    call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-index", "--no-deps", *wheels)
+    call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-index", "--no-deps", wheel)
     (packages,) = folder.glob("lib/python*/site-packages")
     for name in "numpy", "ml_dtypes":
         installed = importlib.metadata.distribution(name)
@@ -86,7 +106,7 @@ def test_the_sdist_holds_all_that_a_build_reads(tmp_path):
 def built(tmp_path_factory):
     """Builds a folder of programs against the installed library, and gives the folder of their executables."""
     if not (ROOT / "build/cmake_install.cmake").exists():
-        pytest.skip("there is no build in build/: run make wheel")
+        pytest.skip("there is no build in build/: run make install")
     cmake = shutil.which("cmake", path=os.pathsep.join([str(TOOLS), os.environ["PATH"]]))
     prefix = tmp_path_factory.mktemp("prefix")
     call(cmake, "--install", ROOT / "build", "--component", "library", "--prefix", prefix)

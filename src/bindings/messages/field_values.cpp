@@ -83,7 +83,7 @@ struct FieldCodec {
 
   void convert(nb::handle value, std::string& out) const {
     if (PyBytes_Check(value.ptr())) {
-      out.assign(PyBytes_AS_STRING(value.ptr()), PyBytes_GET_SIZE(value.ptr()));
+      out.assign(PyBytes_AsString(value.ptr()), PyBytes_Size(value.ptr()));
       return;
     }
     if (field.binary || !nb::isinstance<nb::str>(value)) reject_type(value, field.binary ? "bytes" : "a str");

@@ -69,7 +69,8 @@ nb::object LiveMessage::wrap(MessagePtr message, int depth) {
 }
 
 LiveMessage& LiveMessage::of(nb::handle object) {
-  if (Py_TYPE(object.ptr())->tp_dealloc == deallocate) return *static_cast<LiveMessage*>(object.ptr());
+  if (PyType_GetSlot(Py_TYPE(object.ptr()), Py_tp_dealloc) == reinterpret_cast<void*>(deallocate))
+    return *static_cast<LiveMessage*>(object.ptr());
   throw nb::type_error(
       fmt::format("expected a message of onnxscope.onnx, not {}", nb::inst_name(object).c_str()).c_str());
 }

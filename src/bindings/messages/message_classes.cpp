@@ -22,7 +22,7 @@ std::array<nb::handle, kMessageKindCount> message_classes;
 
 PyObject* new_message(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
   return guarded<PyObject*>(nullptr, [&] {
-    if (PyTuple_GET_SIZE(arguments) != 0) throw nb::type_error("a message takes its fields as keywords");
+    if (PyTuple_Size(arguments) != 0) throw nb::type_error("a message takes its fields as keywords");
     const auto found = std::ranges::find(message_classes, reinterpret_cast<PyObject*>(type),
                                          [](nb::handle known) { return known.ptr(); });
     if (found == message_classes.end()) throw nb::type_error("only ONNX's own messages can be made");

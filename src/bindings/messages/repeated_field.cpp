@@ -224,7 +224,7 @@ void bind_repeated_field(nb::module_& module) {
       PyType_Slot{},
   };
   PyType_Spec spec{"onnxscope.onnx.RepeatedField", sizeof(LiveList), 0,
-                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_SEQUENCE, slots.data()};
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
   repeated_field_class = own_result(PyType_FromSpec(&spec)).release();
   add_list_methods(repeated_field_class);
   module.attr("RepeatedField") = repeated_field_class;
