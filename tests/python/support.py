@@ -26,6 +26,19 @@ def data(name):
     return path
 
 
+def model_cases():
+    __tracebackhide__ = True
+    return json.loads(data("models/cases.json").read_text())
+
+
+def published_models(only_runnable=False):
+    """Their names, as a test's parameters. Without the data that test is skipped, but not the rest of its file."""
+    try:
+        return [name for name, case in model_cases().items() if case["runs_in_onnxruntime"] or not only_runnable]
+    except pytest.skip.Exception as absent:
+        return [pytest.param(None, marks=pytest.mark.skip(reason=absent.msg))]
+
+
 def run(*arguments, status=0, **options):
     """Runs the native command, and checks its exit status."""
     result = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)

@@ -17,10 +17,8 @@ from attribution_support import (
     share_placed,
 )
 from runtime_support import model_of, normal, random_feeds
-from support import data, run_json
+from support import data, model_cases, published_models, run_json
 
-CASES = json.loads(data("models/cases.json").read_text())
-RUNNABLE = [name for name, case in CASES.items() if case["runs_in_onnxruntime"]]
 # Fusion changes where these round.
 COARSE = ("cnn_q", "fp16", "qwen35")
 
@@ -29,17 +27,18 @@ def warning_kinds(report):
     return {warning["kind"] for warning in report.get("warnings", [])}
 
 
-@pytest.mark.parametrize("name", RUNNABLE)
+@pytest.mark.parametrize("name", published_models(only_runnable=True))
 def test_published_model(name, tmp_path):
-    run = profiled(in_the_c_locale(data("models") / name), random_feeds(CASES[name]["inputs"]), tmp_path)
+    case = model_cases()[name]
+    run = profiled(in_the_c_locale(data("models") / name), random_feeds(case["inputs"]), tmp_path)
     exact, inferred = run.report(exact=True), run.report(exact=False)
     assert share_placed(exact) >= 0.99
     assert share_agreeing(exact, inferred) >= 0.9
     for report in exact, inferred:
         assert not any(kind.startswith("different-") for kind in warning_kinds(report))
         assert_nodes_placed_once(report)
-        if "macs" in CASES[name]:
-            assert sum(kernel["macs"] or 0 for kernel in report["kernels"]) == CASES[name]["macs"]
+        if "macs" in case:
+            assert sum(kernel["macs"] or 0 for kernel in report["kernels"]) == case["macs"]
 
     stride = 1 + (exact["totals"].get("bytes") or 0) // 200_000_000  # every tensor compared stays in memory
     distances = alias_distances(run, exact, stride)

@@ -11,7 +11,7 @@ from node_cases import node_cases
 from onnxscope import cost
 from onnxscope._core.cost import operators
 from onnxscope.onnx import checker, shape_inference, to_onnx
-from support import data, run
+from support import data, model_cases, published_models, run
 
 CASES = [case for case in node_cases() if b"ai.onnx.preview.training" not in case.model]
 
@@ -80,10 +80,6 @@ def test_table_has_every_operator_version_of_the_installed_onnx():
     assert lacking == []
 
 
-def model_cases():
-    return json.loads(data("models/cases.json").read_text())
-
-
 def arrays_of(case):
     def array(spec):
         dtype = object if spec["dtype"] == "string" else spec["dtype"]
@@ -104,7 +100,7 @@ def top_level_outputs(report):
     return {output.name: output for node in report.nodes if node.parent is None for output in node.outputs}
 
 
-@pytest.mark.parametrize("name", model_cases())
+@pytest.mark.parametrize("name", published_models())
 def test_published_model(name):
     case = model_cases()[name]
     report = cost.analyze(data(f"models/{name}"), **given_inputs(case))
@@ -123,7 +119,7 @@ def test_published_model(name):
             assert size == truth or (may_be_open and isinstance(size, str)), tensor
 
 
-@pytest.mark.parametrize("name", model_cases())
+@pytest.mark.parametrize("name", published_models())
 def test_published_model_needs_no_options(name):
     assert cost.analyze(data(f"models/{name}")).totals.params >= 0
     assert cost.inspect(data(f"models/{name}"), weights=True).model.nodes > 0
