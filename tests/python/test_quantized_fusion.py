@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import helper
 
+import onnxscope
 from onnxscope import InputError
 from runtime_support import assert_agree, reference, session_of
 
@@ -78,10 +79,14 @@ def framed(kernels):
     return f"QuantizeLinear Transpose {kernels} DequantizeLinear Transpose"
 
 
+def in_floats(kernels):
+    return f"QuantizeLinear DequantizeLinear {kernels} QuantizeLinear DequantizeLinear"
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_convolutions_of_any_geometry(seed):
     rng = np.random.default_rng(seed)
-    rank, group = int(rng.integers(1, 4)), int(rng.choice([1, 1, 2, 21]))
+    rank, group = int(rng.integers(1, 4)), int(rng.choice([1, 1, 2, 6, 21]))
     inputs, outputs = rng.choice([1, 1, 3, 4] if group > 1 else [1, 3, 8, 70], 2) * group
     taps, strides, dilations = (rng.integers(1, most, rank).tolist() for most in (4 - rank // 3, 4, 3))
     net = Net(seed, [2, int(inputs), *rng.integers(5, 10, rank).tolist()], [np.uint8, np.int8][seed % 2])
@@ -92,7 +97,8 @@ def test_convolutions_of_any_geometry(seed):
     window = {"strides": strides, "dilations": dilations, "pads": pads}
     y = net.node("Conv", net.rounded("x"), weights, net.eighths(outputs), group=group, **window)
     y = [y, net.node("Relu", y), net.node("Clip", y, np.float32(-1.3), np.float32(6))][seed // 4 % 3]
-    assert net.check(net.rounded(y)) == framed("QLinearConv")
+    is_narrow = inputs == group and outputs < 12
+    assert net.check(net.rounded(y)) == (in_floats("Conv") if is_narrow else framed("QLinearConv"))
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
@@ -112,7 +118,7 @@ def test_a_residual_network_stays_in_bytes(dtype, declared):
 @pytest.mark.parametrize("seed", range(24))
 def test_pools(seed):
     rng = np.random.default_rng(seed)
-    net = Net(seed, [2, int(rng.choice([1, 18, 270])), 9, 8], [np.uint8, np.int8][seed % 2])
+    net = Net(seed, [2, int(rng.choice([12, 18, 270])), 9, 8], [np.uint8, np.int8][seed % 2])
     window = {"kernel_shape": [3, 2], "strides": rng.integers(1, 4, 2).tolist(), "pads": rng.integers(0, 2, 4).tolist()}
     op, attributes = [
         ("MaxPool", window | {"ceil_mode": seed // 8 % 2}),
@@ -124,8 +130,13 @@ def test_pools(seed):
     assert net.check(y) == framed(op if op == "MaxPool" else f"QLinear{op}")
 
 
+def test_a_pool_of_few_channels_stays_in_floats():
+    net = Net(0, [1, 11, 6, 6])
+    assert net.check(net.rounded(net.node("MaxPool", net.rounded("x"), kernel_shape=[2, 2]))) == in_floats("MaxPool")
+
+
 def test_a_global_average_is_exact_on_a_large_bright_plane():
-    net = Net(0, [1, 2, 64, 64])
+    net = Net(0, [1, 13, 64, 64])
     net.feeds["x"][:] = 100
     assert net.check(net.rounded(net.node("GlobalAveragePool", net.rounded("x")))) == framed("QLinearGlobalAveragePool")
 
@@ -172,6 +183,32 @@ def test_other_readers_get_the_channels_first():
     assert net.check(*outputs).count("QLinearConv") == 2
 
 
+@pytest.mark.parametrize("op", ["Conv", "Add", "MaxPool"])
+def test_a_branch_reads_what_was_dequantized_outside_it(op):
+    net = Net(0, [1, 16, 5, 5])
+    x, weights = net.rounded("x"), net.weights(16, 16, 1, 1)
+    is_negative = net.node("Less", net.node("ReduceMin", "x", keepdims=0), np.float32(0))
+    outer = len(net.nodes)
+    if op == "MaxPool":
+        y = net.rounded(net.node(op, x, kernel_shape=[1, 1]))
+    elif op == "Conv":
+        y = net.rounded(net.node(op, x, weights))
+    else:
+        y = net.rounded(net.node(op, net.rounded(net.conv(net.rounded("x"), 16, 16)), x))
+    taken = helper.make_graph(net.nodes[outer:], "taken", [], [helper.make_empty_tensor_value_info(y)])
+    copy = helper.make_node("Identity", [x], ["same"])
+    other = helper.make_graph([copy], "other", [], [helper.make_empty_tensor_value_info("same")])
+    net.nodes[outer:] = [helper.make_node("If", [is_negative], ["chosen"], then_branch=taken, else_branch=other)]
+    assert net.check("chosen").count("If") == 1
+
+
+def test_weights_that_another_node_reads_too():
+    net = Net(0, [3, 30])
+    weights = net.weights(30, 20, by_channel=False)
+    hidden = net.rounded(net.node("MatMul", net.rounded("x"), weights))
+    assert "Transpose" not in net.check(net.node("MatMul", hidden, net.node("Transpose", weights)))
+
+
 def test_weights_that_no_integer_kernel_takes_are_folded():
     net = Net(0, [1, 4, 6, 5])
     along_inputs = net.weights(4, 4, 1, 1, axis=1)
@@ -188,11 +225,11 @@ def test_sums_that_could_wrap_around_stay_in_floats():
 
 
 def test_qlinear_operators_fuse_alike():
-    net = Net(0, [2, 4, 7, 6])
+    net = Net(0, [2, 12, 7, 6])
     of_x, of_conv, of_sum = (net.scaling(scale) for scale in (1 / 8, 1 / 4, 0.0913))
     x = net.node("QuantizeLinear", "x", *of_x)
-    weights = net.rng.integers(-60, 60, (4, 4, 3, 3), np.int8), np.float32(2**-8), np.int8(0)
-    bias = net.rng.integers(-900, 900, 4, np.int32)
+    weights = net.rng.integers(-60, 60, (12, 12, 3, 3), np.int8), np.float32(2**-8), np.int8(0)
+    bias = net.rng.integers(-900, 900, 12, np.int32)
     y = net.node("QLinearConv", x, *of_x, *weights, *of_conv, bias, pads=[1] * 4)
     y = net.node("com.microsoft.QLinearAdd", x, *of_x, y, *of_conv, *of_sum)
     y = net.node("MaxPool", y, kernel_shape=[2, 2])
@@ -208,3 +245,43 @@ def test_errors_speak_of_the_shapes_in_the_model():
     with pytest.raises(InputError, match=r"the channels of the input \[1, 3, 6, 5\] do not match"):
         session.run({"x": np.zeros((1, 3, 6, 5), np.float32)})
     assert next(iter(session.run({"x": np.zeros((0, 4, 6, 5), np.float32)}).values())).shape == (0, 4, 6, 5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 200), (8, 8), (65, 63), (130, 7), (257, 129), (0, 9), (9, 0)])
+def test_bytes_are_transposed(shape):
+    net = Net(0, [2, *shape])
+    levels = net.node("QuantizeLinear", "x", np.float32(1 / 8), np.uint8(100))
+    net.check(net.node("Transpose", levels, perm=[0, 2, 1]))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_integer_convolutions_of_single_channels_and_small_groups(seed):
+    rng = np.random.default_rng(seed)
+    group, inputs, outputs = [(5, 1, 1), (3, 1, 4), (2, 1, 9), (12, 2, 2), (8, 3, 5), (1, 1, 1)][seed % 6]
+    net = Net(seed, [2, group * inputs, 7, 6])
+    scale, zero = net.scaling(1 / 8)
+    x = net.node("QuantizeLinear", "x", scale, zero)
+    weights = rng.integers(0, 256, (group * outputs, inputs, 3, 2), np.uint8)
+    window = {"group": group, "pads": [1, 0, 1, 1], "strides": [1, 1 + seed % 2]}
+    if seed < 6:
+        y = net.node("ConvInteger", x, weights, zero, np.uint8(131), **window)
+    else:
+        bias = rng.integers(-900, 900, len(weights), np.int32)
+        of_weights = np.float32(2**-8), np.uint8(131)
+        y = net.node("QLinearConv", x, scale, zero, weights, *of_weights, *net.scaling(1 / 4), bias, **window)
+    net.check(y)
+
+
+def test_a_batch_of_constant_byte_matrices():
+    net = Net(0, [2, 3, 5, 20])
+    scale, zero = net.scaling(1 / 8)
+    weights = net.rng.integers(0, 256, (3, 20, 17), np.uint8)
+    net.check(net.node("MatMulInteger", net.node("QuantizeLinear", "x", scale, zero), weights, zero, np.uint8(7)))
+
+
+def test_the_profile_blames_no_fused_layer_and_counts_the_turns_as_conversions():
+    net = Net(0, [1, 16, 32, 32])
+    model = net.model(net.conv(net.rounded(net.conv(net.rounded("x"), 16, 16)), 16, 16))
+    report = onnxscope.profile(model, engine="builtin", runs=3, threads=1)
+    assert not {"weights-dequantized", "quantized-in-float"} & {finding.id for finding in report.findings}
+    assert [kernel.conversion for kernel in report.kernels if kernel.op_type == "Transpose"] == ["reorder"] * 2
