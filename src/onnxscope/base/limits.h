@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// Each is set well above what real files need. docs/limits.md lists them.
+// Each is set well above what real files need. docs/commands.md lists them.
 namespace onnxscope::limits {
 
 inline constexpr int kMessageDepth = 200;
