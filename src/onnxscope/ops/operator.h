@@ -16,7 +16,7 @@ inline constexpr std::string_view kOnnx;
 inline constexpr std::string_view kOnnxMl = "ai.onnx.ml";
 inline constexpr std::string_view kMicrosoft = "com.microsoft";
 
-// Of one execution of one node. docs/counting.md has the rules.
+// Of one execution of one node. docs/shapes-and-costs.md has the rules.
 struct Cost {
   struct PackedWeight {
     int input;
