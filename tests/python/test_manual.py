@@ -42,6 +42,7 @@ def names(tmp_path, monkeypatch):
     for name in "model", "main", "branch", "quantized", "resnet18", "simple", "ultraface":
         onnx.save(product("batch, 32"), f"{name}.onnx")
     onnx.save(product("batch, seq, 32"), "bert.onnx")
+    onnx.save(product("batch_size, sequence_length, 32"), "minilm.onnx")
     Path("smollm2").mkdir()
     onnx.save(decoder("grouped"), "smollm2/model.onnx")
     np.save("ids.npy", [[1, 2, 3]])
