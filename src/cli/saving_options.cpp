@@ -45,7 +45,7 @@ void add_layout_options(Command& command, SaveOptions& given) {
   };
   command.options.insert(
       command.options.end(),
-      {{"--external-data", "", "Put the weights in OUT.data. The six options below imply this",
+      {{"--external-data", "", "Put the weights in OUT.data. The next six options imply this",
         [=](Text) { external(); }},
        {"--location", "FILE", "That file's name", [=](Text text) { external().location = text; }},
        {"--size-threshold", "SIZE", "Smaller tensors stay in the model (1024)",

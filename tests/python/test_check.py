@@ -286,3 +286,14 @@ def test_a_range_between_the_furthest_integers(bounds):
     text = "g () => (y) <int64 a = {{{}}}, int64 b = {{{}}}, int64 c = {{{}}}> {{ y = Range(a, b, c) }}"
     output = shape_inference.infer_shapes(model_of(text.format(*bounds)), strict_mode=True).graph.output[0]
     assert output.type.tensor_type.shape.dim[0].dim_value == len(range(*bounds))
+
+
+@pytest.mark.parametrize("fault", ["Concat<axis = 5>(x, x)", "Transpose<perm = [0, 0, 7]>(x)", "MatMul(x, x)"])
+def test_a_branch_that_may_be_taken_must_fit_its_inputs(fault):
+    text = f"""<ir_version: 8, opset_import: ["" : 17]> g (bool c, float[2, 3] x) => (float[2, 3] y) {{
+      y = If(c) <then_branch = t () => (a) {{ a = Relu(x) }}, else_branch = e () => (b) {{ b = {fault} }}> }}"""
+    for library in reference, onnx:
+        with pytest.raises(library.shape_inference.InferenceError):
+            library.checker.check_model(library.parser.parse_model(text), full_check=True)
+    (problem,) = onnxscope.check(onnx.parser.parse_model(text)).problems
+    assert "else_branch" in problem.place

@@ -79,7 +79,7 @@ def test_overlapping_names():
         for library in (onnx, reference)
     )
     assert ours == [(sort, sorted(found)) for sort, found in theirs]
-    with pytest.raises(InputError, match="repeated edge names: c, t, w, y, z"):
+    with pytest.raises(InputError, match="share edge names: c, t, w, y, z"):
         compose.merge_graphs(stage().graph, stage().graph, [("y", "x")])
 
 
@@ -208,3 +208,9 @@ def test_onnxruntimes_quantisers_write_the_same_models_on_our_module(tmp_path):
 def test_standing_in_comes_too_late_once_onnx_is_imported():
     with pytest.raises(InputError, match="imported already"):
         onnx.stand_in()
+
+
+def test_a_feed_replaces_an_initializer_that_is_no_input():
+    text = '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (y) <float[2] w = {1, 2}> { y = Add(x, w) }'
+    feeds = {"x": np.float32([1, 1]), "w": np.float32([10, 20])}
+    assert ReferenceEvaluator(onnx.parser.parse_model(text)).run(None, feeds)[0].tolist() == [11, 21]

@@ -114,7 +114,8 @@ class ReferenceEvaluator:
         if intermediate:
             stored = [tensor.name for tensor in self._graph.initializer]
             wanted = [*feed_inputs, *stored, *(name for node in self._graph.node for name in node.output if name)]
-        declared = {value.name: value.type for value in self._graph.input}
+        declared = {tensor.name: TypeProto() for tensor in self._graph.initializer}
+        declared |= {value.name: value.type for value in self._graph.input}
         feeds = {name: value for name, value in feed_inputs.items() if name in declared}
         inputs = [ValueInfoProto(name=name, type=_type_of(value, declared[name])) for name, value in feeds.items()]
         computed = [name for name in dict.fromkeys(wanted) if name not in feed_inputs]

@@ -16,15 +16,16 @@ Inference infer_as_declared(const Graph& graph, const OperatorTable& operators, 
   return infer(graph, inputs.symbolic, {.operators = &operators, .names = inputs.symbolic_names, .strict = strict});
 }
 
-// As in a run, a contradiction in one branch of an If only means that the other is taken. Only the strict inference
-// knows that, and only the lenient one goes on after an error.
-Inference infer_for_checking(const Graph& graph, const OperatorTable& operators) {
+// The lenient inference goes on after a contradiction, and notes each. The strict one takes a contradiction in a branch
+// of an If to mean that the other is taken, which only the full check objects to.
+Inference infer_for_checking(const Graph& graph, const ConformanceOptions& options) {
+  const OperatorTable& operators = *options.structure.operators;
   try {
-    return infer_as_declared(graph, operators, true);
+    if (!options.full) return infer_as_declared(graph, operators, true);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput) throw;
-    return infer_as_declared(graph, operators, false);
   }
+  return infer_as_declared(graph, operators, false);
 }
 
 std::optional<Warning> warn_of_unchecked_operators(const Graph& graph, const Inference& inference) {
@@ -51,7 +52,7 @@ Conformance check_model(const ModelProto& model, const Path& path, const Conform
   std::optional<Warning> warning;
   try {
     const Graph graph(problems.size() == 0 ? loaded : mended_for_inference(*loaded));
-    const Inference inference = infer_for_checking(graph, *options.structure.operators);
+    const Inference inference = infer_for_checking(graph, options);
     const Rigour rigour{.forms = Rigour::Forms::kToldAlready,
                         .types = options.full,
                         .letter = options.full,

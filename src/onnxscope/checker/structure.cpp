@@ -167,7 +167,7 @@ class StructureChecker {
     };
     for (const std::string& input : node.input) {
       problems_.require(input.empty() || is_defined(input), problem::kUndefinedInput,
-                        "its input '{}' is not made by any node before it: nodes must be topologically sorted", input);
+                        "its input '{}' is either never defined, or the nodes are not topologically sorted", input);
     }
     check(node);
     for (const std::string& output : node.output) {
@@ -273,7 +273,8 @@ class StructureChecker {
   void check_reference(const AttributeProto& reference) {
     const std::string& name = reference.ref_attr_name;
     if (in_default_)
-      return problems_.add(problem::kInvalidFunction, "a default must not use ref_attr_name, here '{}'", name);
+      return problems_.add(problem::kInvalidFunction, "a default cannot refer to an attribute, as it does to '{}'",
+                           name);
     const auto found = arguments_.find(name);
     if (found == arguments_.end())
       return problems_.add(problem::kInvalidFunction,
@@ -323,7 +324,7 @@ void check_opset_numbers(const ModelProto& model, Problems& problems) {
   const auto check = [&](const Repeated<OperatorSetIdProto>& imports) {
     for (const OperatorSetIdProto& opset : imports) {
       problems.require(opset.version >= 0 && opset.version <= INT32_MAX, problem::kInvalidOpset,
-                       "opset {} of the domain '{}' is out of supported range", opset.version, opset.domain);
+                       "the opset {} of the domain '{}' is negative or too large", opset.version, opset.domain);
     }
   };
   check(model.opset_import);

@@ -29,7 +29,7 @@ bool check_element_type(int32_t number, int64_t ir_version, Problems& problems) 
   if (!problems.attempt(problem::kInvalidType, [&] { data_type_from(number); })) return false;
   const DataType type = data_type_from(number);
   problems.require(ir_version >= first_ir_version_with(type), problem::kTypeNeedsNewerIr,
-                   "{} requires IR version >= {}, but the model has {}", name_of(type), first_ir_version_with(type),
+                   "{} came with IR version {}, but the model has {}", name_of(type), first_ir_version_with(type),
                    ir_version);
   return true;
 }

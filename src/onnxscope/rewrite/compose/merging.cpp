@@ -120,7 +120,7 @@ GraphProto join(GraphProto first, GraphProto second, const Merging& how) {
   keep_named(second.input, is_unfed);
   keep_stored_and_described(second, is_unfed);
   if (const auto shared = shared_names(first, second, connections); !shared.empty()) {
-    fail("the graphs cannot be merged until one has a prefix. Found repeated {} names: {}", shared.front().first,
+    fail("the graphs cannot be merged until one has a prefix, since they share {} names: {}", shared.front().first,
          list_of(shared.front().second));
   }
   rename_values(second, fed_by);
