@@ -32,7 +32,7 @@ def profiled(tool, model, inputs=None):
 
 
 def figures(node):
-    return node.op_type, node.input, node.macs, node.params, node.memory, list(node.inshape), list(node.outshape)
+    return node.op_type, node.input, node.macs, node.params, node.memory, node.inshape, node.outshape
 
 
 def table(file):
@@ -165,3 +165,22 @@ def test_the_original_keywords(path, capsys):
     assert "Inferred shapes" in capsys.readouterr().out
     with pytest.raises(onnxscope.InputError, match="give one of them"):
         cost.graph_profile(graph, INPUTS, dynamic_shapes=INPUTS)
+
+
+def test_edits_of_the_proto_are_counted(path):
+    model = profiled(cost, path, INPUTS)
+    del model.mproto.graph.node[-1]
+    model.mproto.graph.output[0].CopyFrom(onnx.helper.make_empty_tensor_value_info("f"))
+    with pytest.raises(onnxscope.InputError, match="call shape_infer"):
+        model.graph.profile()
+    model.graph.shape_infer(INPUTS)
+    model.graph.profile()
+    assert "head" not in model.graph.nodemap and model.graph.macs[0] == 2 * 4 * 8 * 8 * 27
+
+
+@pytest.mark.parametrize("edit", [lambda nodes: nodes.pop("head"), lambda nodes: setattr(nodes["flat"], "name", "x")])
+def test_edits_of_the_nodemap_are_refused_and_not_lost(path, edit, tmp_path):
+    model = profiled(cost, path, INPUTS)
+    edit(model.graph.nodemap)
+    with pytest.raises(onnxscope.InputError, match="nodemap was edited"):
+        model.save_model(tmp_path / "edited.onnx")

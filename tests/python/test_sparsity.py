@@ -70,8 +70,9 @@ def test_stray_zeros_do_not_hide_the_blocks():
         np.zeros((0, 8)),
         np.arange(8) // 6,
         np.random.default_rng(3).random((64, 64)) < 0.5,
+        np.random.default_rng(3).random((63, 126)) < 0.02,
     ],
-    ids=["dense", "zeros", "empty", "vector", "unstructured"],
+    ids=["dense", "zeros", "empty", "vector", "unstructured", "unstructured and nearly empty"],
 )
 def test_no_pattern(weight):
     assert sparsity_of(weight.astype(np.float32)) == {}

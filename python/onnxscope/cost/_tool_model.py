@@ -3,11 +3,11 @@
 import csv
 import os
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from onnxscope._core.messages import ModelProto, ValueInfoProto
+from onnxscope._core.messages import ModelProto, NodeProto, ValueInfoProto
 from onnxscope._errors import InputError
 from onnxscope._inputs import Values
 from onnxscope.cost._node_figures import Counted, cells, count_nodes, shape_text, unique_names, write_table
@@ -25,6 +25,10 @@ _MOVING_OPERATORS = (
     *("Cast", "Concat", "Constant", "ConstantOfShape", "Gather", "Identity"),
     *("Pad", "Reshape", "Shape", "Slice", "Squeeze", "Unsqueeze"),
 )
+
+
+def _wiring(nodes: Iterable[Node | NodeProto]) -> list[object]:
+    return [(node.name, node.op_type, list(node.input), list(node.output)) for node in nodes]
 
 
 class Graph:
@@ -45,20 +49,32 @@ class Graph:
         self._model, self._verbose = model, verbose
         self._counted: Counted | None = None
         self._profiled: list[Node] | None = None
-        graph = model.graph
+        self._read_nodes()
+
+    def _read_nodes(self) -> None:
+        graph = self._model.graph
         names = unique_names([(index, node.name, node.op_type) for index, node in enumerate(graph.node)])
         self.nodemap = {name: Node(node) for name, node in zip(names, graph.node, strict=True)}
         for name, node in self.nodemap.items():
             node.name = name
+        self._as_mapped, self._as_read = _wiring(self.nodemap.values()), _wiring(graph.node)
         weights = {tensor.name for tensor in graph.initializer}
         self.input = [info.name for info in graph.input if info.name not in weights]
         self.output = [info.name for info in graph.output]
+
+    def _follow_edits(self) -> None:
+        if _wiring(self.nodemap.values()) != self._as_mapped:
+            raise InputError("nodemap was edited, which does not change the model: edit Model.mproto instead")
+        if _wiring(self._model.graph.node) != self._as_read:
+            self._counted = self._profiled = None
+            self._read_nodes()
 
     def graph_reorder_nodes(self) -> None:
         """Does nothing: the analysis takes nodes in any order."""
 
     def shape_infer(self, inputs: Values = None) -> None:
         """Infers every shape, for these arrays by input name. A size that stays open is assumed, with a warning."""
+        self._follow_edits()
         self._counted = self._profiled = None
         self._counted = count_nodes(self._model, inputs, self._verbose)
         for warning in self._counted.report.warnings:
@@ -66,13 +82,14 @@ class Graph:
 
     def profile(self, exclude_ops: Operators = None) -> None:
         """Sets each node's figures, and the totals of all but these operators."""
+        self._follow_edits()
         if self._counted is None:
             raise InputError("call shape_infer before profile")
         figures = {tuple(filter(None, (value.name for value in row.outputs))): of for row, of in self._counted.nodes}
         for node in self.nodemap.values():
             of = figures[tuple(filter(None, node.output))]
             node.macs, node.flops, node.params, node.memory = [of.macs, 0], of.flops, of.params, of.memory
-            node.inshape, node.outshape = of.inshape, of.outshape
+            node.inshape, node.outshape = (None if dims is None else list(dims) for dims in (of.inshape, of.outshape))
         self._profiled = nodes = [node for node in self.nodemap.values() if node.op_type not in (exclude_ops or ())]
         self.macs = [sum(node.macs[0] or 0 for node in nodes), 0]
         self.flops = sum(node.flops or 0 for node in nodes)
@@ -106,6 +123,7 @@ class Graph:
 
     def _with_shapes(self) -> ModelProto:
         """A copy of the model, with the shapes that were last inferred."""
+        self._follow_edits()
         model = ModelProto()
         model.CopyFrom(self._model)
         if self._counted is None:

@@ -77,8 +77,8 @@ class Node:
     flops: int | None
     params: int
     memory: int | None
-    inshape: tuple[Any, ...] | None
-    outshape: tuple[Any, ...] | None
+    inshape: list[Any] | None
+    outshape: list[Any] | None
 
     def __init__(self, n: NodeProto) -> None:
         self.attr = MappingProxyType({attribute.name: get_attribute_value(attribute) for attribute in n.attribute})

@@ -1,6 +1,7 @@
 #include "onnxscope/analysis/sparsity.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "onnxscope/analysis/weight_contents.h"
@@ -50,7 +51,9 @@ class ZeroMap {
   std::vector<uint8_t> cells_;
 };
 
-// Doubles a side for as long as that leaves few zeros outside the blocks: each time the side that leaves fewer.
+// Doubles a side for as long as that leaves few zeros outside the blocks: each time the side that leaves fewer. Where
+// nearly all is zero, chance does that too, by pairing a share s of zero blocks into s², so a doubling must also keep
+// half of what chance would lose.
 std::optional<ZeroBlocks> largest_zero_blocks(ZeroMap map) {
   const double least_share = kLeastZerosInBlocks * map.share();
   std::optional<ZeroBlocks> blocks;
@@ -61,7 +64,8 @@ std::optional<ZeroBlocks> largest_zero_blocks(ZeroMap map) {
     std::array maps{doubled(0), doubled(1)};
     const std::array shares{maps[0] ? maps[0]->share() : 0, maps[1] ? maps[1]->share() : 0};
     const int axis = shares[1] > shares[0] ? 1 : 0;
-    if (shares[axis] < least_share) return blocks;
+    const double before = map.share();
+    if (shares[axis] < std::max(least_share, std::midpoint(before * before, before))) return blocks;
     shape[axis] *= 2;
     blocks = {shape, shares[axis]};
     map = std::move(*maps[axis]);
