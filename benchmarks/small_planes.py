@@ -46,8 +46,8 @@ def measure(path: Path, shape: tuple[int, ...]) -> list[str]:
     found, expected = (run(feeds)[0] for run in runners)
     assert np.linalg.norm(found - expected) < 1e-5 * np.linalg.norm(expected)
     times = [[np.median([seconds_of(run, feeds) for _ in range(RUNS)]) for run in runners] for _ in range(ROUNDS)]
-    ratio = np.median([our / their for our, their in times])
-    return [*(f"{seconds * 1e6:,.0f} µs" for seconds in np.median(times, axis=0)), f"{ratio:.2f}"]
+    our, their = sorted(times, key=lambda pair: pair[0] / pair[1])[ROUNDS // 2]
+    return [f"{our * 1e6:,.0f} µs", f"{their * 1e6:,.0f} µs", f"{our / their:.2f}"]
 
 
 if __name__ == "__main__":
