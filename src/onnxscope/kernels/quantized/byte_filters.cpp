@@ -23,7 +23,7 @@ int64_t groups_to_merge(int64_t groups, int64_t filters_in_group) {
 // [filters, taps, inputs of the merged groups]. A filter has its zero point for the inputs of the other groups.
 Tensor merged_by_tap(const Tensor& weights, const int32_t* zero_points, int64_t groups, int64_t merged) {
   const int64_t filters = weights.dim(0), inputs = weights.dim(1), taps = weights.size() / (filters * inputs);
-  const Tensor by_tap = taps == 1 ? weights : transposed(weights.reshaped({filters, inputs, taps}), {{0, 2, 1}});
+  Tensor by_tap = taps == 1 ? weights : transposed(weights.reshaped({filters, inputs, taps}), {{0, 2, 1}});
   if (merged == 1) return by_tap;
   Tensor wide(weights.type(), {filters, taps, merged * inputs});
   for (int64_t row = 0; row < filters * taps; ++row) {

@@ -140,7 +140,9 @@ class IntegerConvolution {
     load_quantized(x, 1, x_zero_of(call), centred);
     load_quantized(weights, 1, 0, filters);
     const int32_t* zeros = zero_points_of(call.optional_input(weight_zeros_), 0, channels, of_zeros);
-    for (int64_t i = 0; i < weights.size(); ++i) filters[i] -= static_cast<float>(zeros[i / taps]);
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      for (int64_t tap = 0; tap < taps; ++tap) filters[channel * taps + tap] -= static_cast<float>(zeros[channel]);
+    }
     const auto plan = planes_.plan(x, weights);
     simd::Convolution c = plan->sizes(x, y);
     c.x = centred;
