@@ -24,8 +24,10 @@ def fix_dimensions(model: onnx.ModelProto, report: onnxscope.Report) -> dict[str
     return {}
 
 
-def dequantize_once(*_: object) -> dict[str, Any]:
-    return {"session_options": {"session.disable_quant_qdq": 1}}
+def unsign_activations(model: onnx.ModelProto, _: onnxscope.Report) -> dict[str, Any]:
+    unsigned = onnxscope.rewrite(model.SerializeToString(), passes=["unsign-activations"])
+    model.ParseFromString(unsigned.SerializeToString())
+    return {}
 
 
 def use_the_other_engine(*_: object) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def fuse_attention(model: onnx.ModelProto, _: onnxscope.Report) -> dict[str, Any
 
 
 CASES: list[tuple[str, dict[str, Any], str, Remedy]] = [
-    ("cnn_qdq", {}, "weights-dequantized", dequantize_once),
+    ("cnn_qdq", {}, "quantized-in-float", unsign_activations),
     ("llama_dynamic", {}, "shape-arithmetic", fix_dimensions),
     ("gtcrn_stream", {}, "below-roof", use_the_other_engine),
     ("minilm", {"dims": {"sequence_length": 256}}, "unfused-attention", fuse_attention),
