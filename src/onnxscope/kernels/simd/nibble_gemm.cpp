@@ -13,7 +13,7 @@
 #define ONNXSCOPE_NIBBLE_GEMM_TYPES
 namespace onnxscope::simd {
 
-inline constexpr int kNibbleStrips = 4;  // vectors of columns in a panel
+inline constexpr int kNibbleStreams = 4;  // panels that are read together; empty ones make up a multiple of this
 
 // Rows in whole blocks of signed bytes.
 struct RoundedRows {
@@ -41,13 +41,12 @@ namespace {
 
 using Panels = NibbleGemm::Panels;
 
-constexpr int64_t kNibbleWidth = kNibbleStrips * kLanes;
-constexpr int kTallRows = 4, kTallStrips = kRegisters >= 32 ? 2 : 1;
+constexpr int kTallRows = 4, kTallPanels = kRegisters >= 32 ? 2 : 1;
 
-int64_t lanes_in_block(const Panels& panels) { return (panels.block_size / 8 + 1) * kNibbleWidth; }
+int64_t lanes_in_panel(const Panels& panels) { return panels.blocks * (panels.block_size / 8 + 1) * kLanes; }
 
 int32_t* panel_of(const Panels& panels, int64_t column) {
-  return panels.lanes.as<int32_t>() + column / kNibbleWidth * panels.blocks * lanes_in_block(panels);
+  return panels.lanes.as<int32_t>() + column / kLanes * lanes_in_panel(panels);
 }
 
 // From the order 0 1 2 3 4 5 6 7 to 0 4 1 5 2 6 3 7.
@@ -58,68 +57,79 @@ HWY_INLINE Ints shuffle_nibbles(Ints codes) {
   return codes ^ nibbles ^ hn::ShiftLeft<4>(nibbles);
 }
 
-// The results go to rows of kNibbleWidth.
-template <bool kByInstruction, int kRows, int kStrips>
-HWY_NOINLINE void multiply_nibbles(const Panels& panels, int64_t column, RoundedRows a, float* results) {
+// Some rows of c, in panels that start `gap` columns apart.
+struct NibbleTile {
+  int64_t column, gap;
+  RoundedRows a;
+  const float* bias;
+  float* c;
+};
+
+template <bool kByInstruction, int kRows, int kPanels>
+HWY_NOINLINE void multiply_nibbles(const Panels& panels, const NibbleTile& tile) {
 #define ONNXSCOPE_EACH_SUM \
-  ONNXSCOPE_UNROLL for (int s = 0; s < kStrips; ++s) ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r)
-  constexpr int64_t kLanesAhead = 2048;
+  ONNXSCOPE_UNROLL for (int p = 0; p < kPanels; ++p) ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r)
+  constexpr int64_t kLanesAhead = 256;
   const int64_t blocks = panels.blocks, size = panels.block_size, row_bytes = blocks * size;
-  const int32_t* b = panel_of(panels, column) + column % kNibbleWidth;
-  const uint8_t* zeros =
-      panels.zero_points.empty()
-          ? nullptr
-          : panels.zero_points.data() + column / kNibbleWidth * blocks * kNibbleWidth + column % kNibbleWidth;
+  const int32_t* b = panel_of(panels, tile.column);
+  const int64_t b_gap = tile.gap / kLanes * lanes_in_panel(panels);
+  const uint8_t* zeros = panels.zero_points.empty() ? nullptr : panels.zero_points.data() + tile.column * blocks;
   const auto fetch_ahead = [&]() ONNXSCOPE_LAMBDA {
-    ONNXSCOPE_UNROLL for (int64_t i = 0; i < kStrips * kLanes; i += 16) __builtin_prefetch(b + kLanesAhead + i, 0, 2);
+    ONNXSCOPE_UNROLL for (int p = 0; p < kPanels; ++p) __builtin_prefetch(b + p * b_gap + kLanesAhead);
   };
-  Floats totals[kRows][kStrips];
-  ONNXSCOPE_EACH_SUM totals[r][s] = splat(0);
-  for (int64_t block = 0; block < blocks; ++block, b += kNibbleWidth) {
-    Ints sums[kRows][kStrips];
-    const RoundedRows::Block* rounded = a.blocks + block;
+  Floats totals[kRows][kPanels];
+  ONNXSCOPE_EACH_SUM totals[r][p] = splat(0);
+  for (int64_t block = 0; block < blocks; ++block, b += kLanes) {
+    Ints sums[kRows][kPanels];
+    const RoundedRows::Block* rounded = tile.a.blocks + block;
     if (zeros) {
-      ONNXSCOPE_EACH_SUM sums[r][s] =
-          hn::Mul(load_bytes(zeros + block * kNibbleWidth + s * kLanes), splat_int(rounded[r * blocks].negated_sum));
+      ONNXSCOPE_EACH_SUM sums[r][p] = hn::Mul(load_bytes(zeros + p * tile.gap * blocks + block * kLanes),
+                                              splat_int(rounded[r * blocks].negated_sum));
     } else {
-      ONNXSCOPE_EACH_SUM sums[r][s] = hn::ShiftLeft<3>(splat_int(rounded[r * blocks].negated_sum));
+      ONNXSCOPE_EACH_SUM sums[r][p] = hn::ShiftLeft<3>(splat_int(rounded[r * blocks].negated_sum));
     }
-    for (const uint8_t *levels = a.levels + block * size, *end = levels + size; levels < end;
-         levels += 8, b += kNibbleWidth) {
+    for (const uint8_t *levels = tile.a.levels + block * size, *end = levels + size; levels < end;
+         levels += 8, b += kLanes) {
       if (kRows == 1) fetch_ahead();
       ONNXSCOPE_EACH_SUM {
-        const Ints codes = load_ints(b + s * kLanes), halves = splat_int(0x0f0f0f0f);
-        sums[r][s] = add_quad_products<kByInstruction>(codes & halves, splat_quad(levels + r * row_bytes), sums[r][s]);
-        sums[r][s] = add_quad_products<kByInstruction>(hn::ShiftRight<4>(codes) & halves,
-                                                       splat_quad(levels + r * row_bytes + 4), sums[r][s]);
+        const Ints codes = load_ints(b + p * b_gap), halves = splat_int(0x0f0f0f0f);
+        sums[r][p] = add_quad_products<kByInstruction>(codes & halves, splat_quad(levels + r * row_bytes), sums[r][p]);
+        sums[r][p] = add_quad_products<kByInstruction>(hn::ShiftRight<4>(codes) & halves,
+                                                       splat_quad(levels + r * row_bytes + 4), sums[r][p]);
       }
     }
     if (kRows == 1) fetch_ahead();
     ONNXSCOPE_EACH_SUM {
-      const Floats scales = hn::BitCast(kFloats, load_ints(b + s * kLanes)) * splat(rounded[r * blocks].scale);
-      totals[r][s] = hn::MulAdd(hn::ConvertTo(kFloats, sums[r][s]), scales, totals[r][s]);
+      const Floats scales = hn::BitCast(kFloats, load_ints(b + p * b_gap)) * splat(rounded[r * blocks].scale);
+      totals[r][p] = hn::MulAdd(hn::ConvertTo(kFloats, sums[r][p]), scales, totals[r][p]);
     }
   }
-  ONNXSCOPE_EACH_SUM store(totals[r][s], results + r * kNibbleWidth + s * kLanes);
+  ONNXSCOPE_EACH_SUM {
+    const int64_t column = tile.column + p * tile.gap, count = std::min(kLanes, panels.columns - column);
+    if (count <= 0) continue;
+    store(tile.bias ? totals[r][p] + load(tile.bias + column, count) : totals[r][p],
+          tile.c + r * panels.columns + column, count);
+  }
 #undef ONNXSCOPE_EACH_SUM
 }
 
+// A single row is bound by reading the weights, and one stream cannot keep the memory busy. So the window is cut into
+// equal runs of panels, which are read side by side.
 template <bool kByInstruction>
 void multiply_rows(const Panels& panels, RoundedRows a, Window window, const float* bias, float* c) {
-  for (int64_t column = window.column; column < window.column + window.columns; column += kNibbleWidth) {
+  const int64_t run = ceil_div(window.columns, kNibbleStreams * kLanes) * kLanes;
+  for (int64_t column = window.column; column < window.column + run; column += kLanes) {
     for (int64_t row = window.row, end = row + window.rows; row < end;) {
       const RoundedRows rest{a.levels + row * panels.blocks * panels.block_size, a.blocks + row * panels.blocks};
-      const int rows = end - row >= kTallRows ? kTallRows : 1;
-      alignas(64) float results[kTallRows * kNibbleWidth];
-      if (rows == 1) multiply_nibbles<kByInstruction, 1, kNibbleStrips>(panels, column, rest, results);
-      for (int64_t i = 0; rows > 1 && i < kNibbleWidth; i += kTallStrips * kLanes)
-        multiply_nibbles<kByInstruction, kTallRows, kTallStrips>(panels, column + i, rest, results + i);
-      for (int r = 0; r < rows; ++r, ++row) {
-        for_vectors(std::min(kNibbleWidth, panels.columns - column), [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
-          const Floats sums = load(results + r * kNibbleWidth + i);
-          store(bias ? sums + load(bias + column + i, count) : sums, c + row * panels.columns + column + i, count);
-        });
+      NibbleTile tile{column, run, rest, bias, c + row * panels.columns};
+      if (end - row < kTallRows) {
+        multiply_nibbles<kByInstruction, 1, kNibbleStreams>(panels, tile);
+        ++row;
+        continue;
       }
+      for (; tile.column < column + kNibbleStreams * run; tile.column += kTallPanels * run)
+        multiply_nibbles<kByInstruction, kTallRows, kTallPanels>(panels, tile);
+      row += kTallRows;
     }
   }
 }
@@ -127,22 +137,25 @@ void multiply_rows(const Panels& panels, RoundedRows a, Window window, const flo
 }  // namespace
 
 void pack_nibble_panel(const NibbleMatrix& matrix, Panels& panels, int64_t column) {
-  const int64_t columns = std::min(kNibbleWidth, matrix.columns - column);
+  const int64_t columns = std::min(kLanes, matrix.columns - column);
   const int64_t blocks = panels.blocks, words = matrix.block_size / 8;
-  thread_local Scratch scratch;
-  auto *codes = scratch.get<int32_t>(blocks * lanes_in_block(panels)), *scales = codes + blocks * words * kNibbleWidth;
-  if (columns < kNibbleWidth) std::fill_n(codes, blocks * lanes_in_block(panels), 0);
-  simd::transpose32(matrix.codes + column * blocks * words * 4, blocks * words, columns, blocks * words, codes,
-                    kNibbleWidth);
-  simd::transpose32(matrix.scales + column * blocks, blocks, columns, blocks, scales, kNibbleWidth);
   int32_t* to = panel_of(panels, column);
-  for (int64_t block = 0; block < blocks; ++block, scales += kNibbleWidth) {
-    for (const int32_t* end = codes + words * kNibbleWidth; codes < end; codes += kLanes, to += kLanes)
+  if (columns <= 0) {
+    std::fill_n(to, lanes_in_panel(panels), 0);
+    return;
+  }
+  thread_local Scratch scratch;
+  auto *codes = scratch.get<int32_t>(lanes_in_panel(panels)), *scales = codes + blocks * words * kLanes;
+  if (columns < kLanes) std::fill_n(codes, lanes_in_panel(panels), 0);
+  simd::transpose32(matrix.codes + column * blocks * words * 4, blocks * words, columns, blocks * words, codes, kLanes);
+  simd::transpose32(matrix.scales + column * blocks, blocks, columns, blocks, scales, kLanes);
+  for (int64_t block = 0; block < blocks; ++block, scales += kLanes) {
+    for (const int32_t* end = codes + words * kLanes; codes < end; codes += kLanes, to += kLanes)
       store_ints(shuffle_nibbles(load_ints(codes)), to);
-    to = std::copy_n(scales, kNibbleWidth, to);
+    to = std::copy_n(scales, kLanes, to);
     for (int64_t i = 0; matrix.zero_points && i < columns; ++i) {
       const uint8_t pair = matrix.zero_points[(column + i) * ceil_div(blocks, 2) + block / 2];
-      panels.zero_points[column * blocks + block * kNibbleWidth + i] = pair >> (block % 2 * 4) & 15;
+      panels.zero_points[column * blocks + block * kLanes + i] = pair >> (block % 2 * 4) & 15;
     }
   }
 }
@@ -185,11 +198,11 @@ NibbleGemm::NibbleGemm(const NibbleMatrix& matrix, bool by_dot_instruction)
     : panels_{matrix.rows, matrix.columns, matrix.block_size, ceil_div(matrix.rows, matrix.block_size),
               by_dot_instruction} {
   constexpr int64_t kWeightsPerThread = 256 * 1024;
-  const int64_t width = kNibbleStrips * lanes(),
-                column_blocks = checked_mul(round_up(matrix.columns, width), panels_.blocks);
+  const int64_t width = lanes(), columns = round_up(matrix.columns, kNibbleStreams * width);
+  const int64_t column_blocks = checked_mul(columns, panels_.blocks);
   panels_.lanes = Buffer(checked_mul(column_blocks, matrix.block_size / 2 + sizeof(float)));
   if (matrix.zero_points) panels_.zero_points.resize(column_blocks);
-  parallel_for("pack nibbles", matrix.columns, round_up(ceil_div(kWeightsPerThread, matrix.rows + 1), width),
+  parallel_for("pack nibbles", columns, round_up(ceil_div(kWeightsPerThread, matrix.rows + 1), width),
                [&](int64_t begin, int64_t end) {
                  for (int64_t column = begin; column < end; column += width)
                    HWY_DYNAMIC_DISPATCH(pack_nibble_panel)(matrix, panels_, column);
@@ -208,7 +221,7 @@ void NibbleGemm::multiply(const float* a, int64_t m, const float* bias, float* c
       (a + (first + row) * k, k, size, {rounded.levels + row * blocks * size, rounded.blocks + row * blocks});
     });
     const int64_t grain =
-        round_up(ceil_div(kMacsPerThread, (rows + kRowsThatReadingCosts) * (k + 1)), kNibbleStrips * lanes());
+        round_up(ceil_div(kMacsPerThread, (rows + kRowsThatReadingCosts) * (k + 1)), kNibbleStreams * lanes());
     parallel_for("nibble gemm", panels_.columns, grain, [&](int64_t begin, int64_t end) {
       HWY_DYNAMIC_DISPATCH(multiply_nibble_block)
       (panels_, rounded, {0, rows, begin, end - begin}, bias, c + first * panels_.columns);

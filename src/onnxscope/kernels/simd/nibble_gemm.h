@@ -21,7 +21,7 @@ struct NibbleMatrix {
 // A product with such weights in integer arithmetic. Each block of a row of the other operand is rounded to 8 bits,
 // with a scale of its own. The products of two blocks are summed exactly, and the blocks in float32.
 //
-// The columns are packed in panels that are read from start to end. For each block and each vector of columns, a panel
+// Each vector of columns is packed as a panel that is read from start to end. For each block, a panel
 // has the codes and then the scales. A lane holds eight codes: a quad of them in the lower halves of its bytes, and the
 // next quad in the upper ones.
 class NibbleGemm {

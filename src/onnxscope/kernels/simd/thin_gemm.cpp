@@ -19,33 +19,43 @@ namespace {
 
 constexpr int kThinRows = 4;
 constexpr int kThinVectors = kLanes >= 16 ? 4 : 2;  // times the rows, the sums that fit into the registers
-constexpr int64_t kFloatsAhead = 2048;              // two pages, at whose ends the processor's own fetching stops
+constexpr int64_t kFloatsAhead = 256;
 
 // From a stored row to the one that is fetched meanwhile.
 int64_t distance_ahead(int64_t width, int64_t stride) { return ceil_div(kFloatsAhead, width + 1) * stride; }
 
 HWY_INLINE void fetch_row(const float* row, int64_t width) {
   constexpr int64_t kLine = 16;
-  for (int64_t i = 0; i < width; i += kLine) __builtin_prefetch(row + i, 0, 2);
+  for (int64_t i = 0; i < width; i += kLine) __builtin_prefetch(row + i);
+}
+
+// Takes turns among several runs of stored rows, as one stream cannot keep the memory busy.
+template <class Visit>
+HWY_INLINE void for_rows_in_streams(int64_t rows, Visit visit) {
+  constexpr int64_t kStreams = 4;
+  const int64_t run = ceil_div(rows, kStreams);
+  for (int64_t first = 0; first < run; ++first) {
+    for (int64_t row = first; row < rows; row += run) visit(row);
+  }
 }
 
 // Each stored row of b gives a column of c.
 template <int kRows>
 HWY_NOINLINE void multiply_by_keys(const ThinGemm& product) {
-  const auto [m, n, k, a, a_stride, b, c, c_stride, scale] = product;
-  const int64_t ahead = distance_ahead(k, b.stride);
-  for (int64_t column = 0; column < n; ++column) {
-    const float* key = b.data + column * b.stride;
-    fetch_row(key + ahead, k);
+  const ThinGemm p = product;  // a copy, which the stores cannot change
+  const int64_t ahead = distance_ahead(p.k, p.b.stride);
+  for_rows_in_streams(p.n, [&](int64_t column) ONNXSCOPE_LAMBDA {
+    const float* key = p.b.data + column * p.b.stride;
+    fetch_row(key + ahead, p.k);
     Floats sums[kRows];
     ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r) sums[r] = splat(0);
-    for_vectors(k, [&, rows = a, stride = a_stride](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
+    for_vectors(p.k, [&](int64_t i, int64_t count) ONNXSCOPE_LAMBDA {
       const Floats part = load(key + i, count);
       ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r) sums[r] =
-          hn::MulAdd(load(rows + r * stride + i, count), part, sums[r]);
+          hn::MulAdd(load(p.a + r * p.a_stride + i, count), part, sums[r]);
     });
-    ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r) c[r * c_stride + column] = scale * sum_lanes(sums[r]);
-  }
+    ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r) p.c[r * p.c_stride + column] = p.scale * sum_lanes(sums[r]);
+  });
 }
 
 // Each stored row of b gives a term of every column of c. This takes `count` columns for each of kVectors.
@@ -53,16 +63,17 @@ template <int kRows, int kVectors>
 HWY_INLINE void multiply_by_some_values(const ThinGemm& product, int64_t column, int64_t count) {
 #define ONNXSCOPE_EACH_SUM \
   ONNXSCOPE_UNROLL for (int r = 0; r < kRows; ++r) ONNXSCOPE_UNROLL for (int v = 0; v < kVectors; ++v)
-  const auto [m, n, k, a, a_stride, b, c, c_stride, scale] = product;
-  const int64_t ahead = distance_ahead(n, b.stride);
+  const ThinGemm p = product;
+  const int64_t ahead = distance_ahead(p.n, p.b.stride);
   Floats sums[kRows][kVectors];
   ONNXSCOPE_EACH_SUM sums[r][v] = splat(0);
-  for (int64_t i = 0; i < k; ++i) {
-    const float* value = b.data + i * b.stride + column;
-    if (column == 0) fetch_row(value + ahead, n);
-    ONNXSCOPE_EACH_SUM sums[r][v] = hn::MulAdd(splat(a[r * a_stride + i]), load(value + v * kLanes, count), sums[r][v]);
-  }
-  ONNXSCOPE_EACH_SUM store(sums[r][v] * splat(scale), c + r * c_stride + column + v * kLanes, count);
+  for_rows_in_streams(p.k, [&](int64_t i) ONNXSCOPE_LAMBDA {
+    const float* value = p.b.data + i * p.b.stride + column;
+    if (column == 0) fetch_row(value + ahead, p.n);
+    ONNXSCOPE_EACH_SUM sums[r][v] =
+        hn::MulAdd(splat(p.a[r * p.a_stride + i]), load(value + v * kLanes, count), sums[r][v]);
+  });
+  ONNXSCOPE_EACH_SUM store(sums[r][v] * splat(p.scale), p.c + r * p.c_stride + column + v * kLanes, count);
 #undef ONNXSCOPE_EACH_SUM
 }
 
