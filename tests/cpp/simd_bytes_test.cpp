@@ -126,7 +126,8 @@ TEST_P(ByteArithmetic, StencilsFoldEachChannelOfAPaddedImage) {
 TEST_P(ByteArithmetic, NibbleProductsLoseOnlyWhatRoundingTheRowsLoses) {
   for (int trial = 0; trial < 32; ++trial) {
     const ThreadLimit limit(1 + trial % 3);
-    const int64_t m = 1 + random_below(trial & 8 ? 20 : 2), n = 1 + random_below(150), k = 1 + random_below(200);
+    const int64_t m = 1 + random_below(trial & 8 ? 20 : 2), k = 1 + random_below(200);
+    const int64_t n = 1 + random_below(trial % 5 == 0 ? 3000 : 150);  // the wide ones are shared among threads
     const int64_t size = 16 << (trial / 2 % 4), blocks = ceil_div(k, size), zero_bytes = ceil_div(blocks, 2);
     const std::vector<uint8_t> codes = random_bytes(n * blocks * size / 2), zeros = random_bytes(n * zero_bytes);
     const std::vector<float> scales = random_floats(n * blocks), bias = random_floats(n);

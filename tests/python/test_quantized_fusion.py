@@ -283,5 +283,5 @@ def test_the_profile_blames_no_fused_layer_and_counts_the_turns_as_conversions()
     net = Net(0, [1, 16, 32, 32])
     model = net.model(net.conv(net.rounded(net.conv(net.rounded("x"), 16, 16)), 16, 16))
     report = onnxscope.profile(model, engine="builtin", runs=3, threads=1)
-    assert not {"weights-dequantized", "quantized-in-float"} & {finding.id for finding in report.findings}
+    assert not {"weights-dequantized", "quantized-in-float"} & {finding.kind for finding in report.findings}
     assert [kernel.conversion for kernel in report.kernels if kernel.op_type == "Transpose"] == ["reorder"] * 2
