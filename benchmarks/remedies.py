@@ -54,10 +54,6 @@ CASES: list[tuple[str, dict[str, Any], str, Remedy]] = [
 ]
 
 
-def in_milliseconds(microseconds: float) -> str:
-    return f"{microseconds / 1000:.3f} ms"
-
-
 def measure(name: str, inputs: dict[str, Any], kind: str, remedy: Remedy) -> list[str]:
     """Profiles the two in turns, and takes the best round of each: a busy machine only ever adds time."""
     original = WORKLOADS[name]()[0] if name in WORKLOADS else DATA / "models" / f"{name}.onnx"
@@ -74,9 +70,8 @@ def measure(name: str, inputs: dict[str, Any], kind: str, remedy: Remedy) -> lis
             onnx.save(model, mended := Path(folder) / original.name)
             shapes = {value.name: value.shape for value in report.model.inputs}
             after.append(onnxscope.profile(mended, **options | changes, shapes=shapes).latency.median_us)
-    old, new = min(before), min(after)
-    saving = in_milliseconds(min(predicted)) if predicted else "not found here"  # findings depend on the processor
-    times = [in_milliseconds(old), in_milliseconds(new), saving, in_milliseconds(old - new)]
+    saving, old, new = map(min, (predicted, before, after))
+    times = [f"{us / 1000:.3f} ms" for us in (old, new, saving, old - new)]
     return [name, f"`{kind}`", remedy.__name__.replace("_", " "), *times]
 
 
