@@ -114,7 +114,8 @@ HWY_NOINLINE void multiply_nibbles(const Panels& panels, const NibbleTile& tile)
 }
 
 // A single row is bound by reading the weights, and one stream cannot keep the memory busy. So the window is cut into
-// equal runs of panels, which are read side by side.
+// equal runs of panels, which are read side by side. They would overrun a window that is no multiple of kNibbleStreams
+// panels, so only the last may be such: it overruns into the empty panels.
 template <bool kByInstruction>
 void multiply_rows(const Panels& panels, RoundedRows a, Window window, const float* bias, float* c) {
   const int64_t run = ceil_div(window.columns, kNibbleStreams * kLanes) * kLanes;
