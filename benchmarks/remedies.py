@@ -63,7 +63,7 @@ def measure(name: str, inputs: dict[str, Any], kind: str, remedy: Remedy) -> lis
         for _ in range(ROUNDS):
             report = onnxscope.profile(original, **options, **inputs)
             savings = [finding.saving_us for finding in report.findings if finding.kind == kind]
-            predicted += [sum(savings)] if savings else []
+            predicted += [sum(savings)] if savings and None not in savings else []  # a disturbed run predicts nothing
             before.append(report.latency.median_us)
             model = onnx.load(original)
             changes = remedy(model, report)
